@@ -21,6 +21,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parent))
 
 from generator.errors import GeneratorError
 
+_LAUNCH = Path(__file__).resolve().parent / "cudajit" / "_launch" / "native"
+
 
 class GenerateBindings(BuildHookInterface):  # type: ignore[type-arg]
     _scratch: str | None = None
@@ -60,7 +62,7 @@ class GenerateBindings(BuildHookInterface):  # type: ignore[type-arg]
 def _accelerate(package: Path) -> bool:
     """Says whether it was built. If not, the build has said why."""
     # With -m, Python looks in the working folder first. -B keeps bytecode out of the wheel.
-    command = [sys.executable, "-B", "-m", f"{package.name}._runtime.speedups"]
+    command = [sys.executable, "-B", "-m", f"{package.name}._runtime.speedups", str(_LAUNCH)]
     environment = os.environ | {"PYTHONSAFEPATH": ""}
     run = subprocess.run(
         command, cwd=package.parent, env=environment, stdout=subprocess.PIPE, check=False

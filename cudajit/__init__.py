@@ -24,9 +24,10 @@ if TYPE_CHECKING:
     from cudajit._compiler.linking import link
     from cudajit._compiler.options import OptionError
     from cudajit._compiler.program import Program
-    from cudajit._contexts import Stats, stats
-    from cudajit._dtypes import DType
-    from cudajit._signature import CType, Parameter, Signature
+    from cudajit._interop.streams import CURRENT_STREAM
+    from cudajit._ownership.upkeep import Stats, stats
+    from cudajit._types.dtypes import DType
+    from cudajit._types.signature import CType, Parameter, Signature
     from cudajit.context import Context
     from cudajit.device import Device
     from cudajit.event import DelimitedEvent, Event
@@ -51,6 +52,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "CURRENT_STREAM",
     "Buffer", "CType", "ClosedError", "CompileError", "Context", "CudaError", "DType",
     "DelimitedEvent", "Device", "Diagnostic", "Error", "Event", "Graph", "Kernel",
     "LibraryNotFoundError", "Module", "OptionError", "Options", "OutOfMemoryError", "Parameter",
@@ -68,9 +70,10 @@ _HOMES = {
         "cudajit._compiler.linking": "link",
         "cudajit._compiler.options": "OptionError",
         "cudajit._compiler.program": "Program",
-        "cudajit._contexts": "Stats stats",
-        "cudajit._dtypes": "DType",
-        "cudajit._signature": "CType Parameter Signature",
+        "cudajit._interop.streams": "CURRENT_STREAM",
+        "cudajit._ownership.upkeep": "Stats stats",
+        "cudajit._types.dtypes": "DType",
+        "cudajit._types.signature": "CType Parameter Signature",
         "cudajit.context": "Context",
         "cudajit.device": "Device",
         "cudajit.event": "DelimitedEvent Event",

@@ -11,8 +11,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import cudajit
+from cudajit._bindings import library_of
+from cudajit._compiler import headers
+from cudajit._compiler.cache import entries
+from cudajit._launch import native
 from cudajit._reexport import package
-from cudajit_bindings._runtime import speedups
 
 _Facts = dict[str, Any]
 
@@ -34,8 +37,8 @@ def _library(name: str) -> _Facts:
     def fill(facts: _Facts) -> None:
         library = package(name)
         facts["bindings"] = library.RELEASE
-        facts["path"] = library._library.path
-        if version := library._library.version():  # nvJitLink did not tell before 12.3
+        facts["path"] = library_of(library).path
+        if version := library_of(library).version():  # nvJitLink did not tell before 12.3
             facts["version"] = "{}.{}".format(*version)
         if name == "driver":
             cudajit.Device.count()  # a driver that loads may still be unable to start
@@ -46,8 +49,6 @@ def _library(name: str) -> _Facts:
 
 
 def _headers(facts: _Facts) -> None:
-    from cudajit._compiler import headers
-
     try:
         facts.update(headers.find()._asdict())
     except cudajit.LibraryNotFoundError:
@@ -55,9 +56,7 @@ def _headers(facts: _Facts) -> None:
 
 
 def _cache(facts: _Facts) -> None:
-    from cudajit._compiler import cache
-
-    facts["folder"] = cache.folder()
+    facts["folder"] = entries.folder()
 
 
 def _device(facts: _Facts) -> None:
@@ -82,7 +81,7 @@ def _gather() -> _Facts:
         "cudajit": cudajit.__version__,
         "python": platform.python_version(),
         "platform": platform.platform(),
-        "speedups": {"in_use": speedups.native is not None, "description": speedups.describe()},
+        "speedups": {"in_use": native.extension is not None, "description": native.description},
         **libraries,
         "headers": _attempt({"include_dirs": [], "missing": {}, "skipped": {}}, _headers),
         "cache": _attempt({"folder": None}, _cache),

@@ -1,34 +1,5 @@
-"""The ticket by which another process opens a buffer or an event."""
+"""Stored pickles name this module."""
 
-from __future__ import annotations
+from cudajit._types.ipc import IpcHandle
 
-from dataclasses import dataclass
-from typing import TypeVar
-
-from cudajit._dtypes import DType
-from cudajit_bindings import Struct
-
-S = TypeVar("S", bound=Struct)
-
-
-@dataclass(frozen=True, repr=False)
-class IpcHandle:
-    """Names a buffer or an event to other processes on this machine, while its owner keeps it."""
-
-    _kind: str
-    _opaque: bytes
-    _offset: int = 0
-    _shape: tuple[int, ...] = ()
-    _dtype: DType | None = None
-
-    def __repr__(self) -> str:
-        contents = f", {self._dtype}{list(self._shape)}" if self._dtype else ""
-        return f"<IpcHandle {self._kind}{contents}>"
-
-
-def unpack(handle: object, kind: str, struct: type[S]) -> S:
-    if not isinstance(handle, IpcHandle) or handle._kind != kind:
-        raise TypeError(f"expected the ipc_handle() of a CUDA {kind}, not {handle!r}")
-    result = struct()
-    memoryview(result._buffer)[:] = handle._opaque
-    return result
+__all__ = ["IpcHandle"]

@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
+import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, Self, SupportsIndex, TypeAlias
 
-from cudajit import _contexts, _enums, _transfers
-from cudajit._allocations import PoolMemory, address_of, allocate, allocate_on, register_host
-from cudajit._dtypes import BY_NAME, DType, as_dtype
-from cudajit._ipc import IpcHandle, unpack
-from cudajit._lifetime import Owner, Resource
+from cudajit._interop import copies, export
+from cudajit._interop.streams import StreamLike, as_stream
+from cudajit._memory import allocation, fills, host
+from cudajit._memory.spans import MemoryKind, Span, Spanning, with_span
+from cudajit._owner import Owner
+from cudajit._ownership import registry
+from cudajit._ownership.resources import Claim
+from cudajit._ownership.shares import CLOSED
 from cudajit._reexport import reexport
-from cudajit.stream import _as_stream, _StreamLike
+from cudajit._types import enums
+from cudajit._types.dtypes import BY_NAME, DType, as_dtype
+from cudajit._types.ipc import IpcHandle, layout_of, unpack
 from cudajit_bindings import driver as cu
 
 if TYPE_CHECKING:
@@ -27,10 +34,9 @@ else:
     reexport(globals(), "driver", groups=("mem", "malloc_async", "unified", "va"))
 
 _Shape: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
-_Kind: TypeAlias = Literal["device", "pinned", "managed"]
 
 
-class Buffer(Owner):
+class Buffer(Owner, Spanning):
     """A C-contiguous array in new, uninitialized memory of the current context.
 
     With a `stream`, device memory is allocated and freed in that stream's order. Indexing,
@@ -40,97 +46,82 @@ class Buffer(Owner):
     ended. One without a stream has ended when the call returns.
     """
 
-    __slots__ = ("_address", "_dtype", "_is_view", "_kind", "_nbytes", "_shape")
+    __slots__ = ()
 
     def __init__(
         self,
         shape: _Shape,
         dtype: object = "uint8",
         *,
-        kind: _Kind = "device",
-        stream: _StreamLike = None,
+        kind: MemoryKind = "device",
+        stream: StreamLike = None,
     ) -> None:
-        self._shape, self._dtype = _as_shape(shape), as_dtype(dtype)
-        self._nbytes = math.prod(self._shape) * self._dtype.itemsize
-        if stream is None:
-            self._resource = allocate(kind, self._nbytes)
-        elif kind == "device":
-            self._resource = allocate_on(_as_stream(stream), self._nbytes)
-        else:
+        layout = _as_shape(shape), as_dtype(dtype)
+        if kind not in ("device", "pinned", "managed"):
+            raise ValueError(f"kind must be 'device', 'pinned' or 'managed', not {kind!r}")
+        if stream is not None and kind != "device":
             raise ValueError(f"only device memory can be allocated on a stream, not {kind!r}")
-        self._address, self._kind, self._is_view = self._resource.address, kind, False
+        target = None if stream is None else as_stream(stream)
+        context = target.queue.context if target else registry.current()
+        self._span = allocation.allocate(context, *layout, kind, target)
+        self._claim = self._span.claim
 
-    @classmethod
-    def _over(
-        cls,
-        resource: Resource,
-        address: int,
-        shape: _Shape,
-        dtype: DType = BY_NAME["uint8"],
-        kind: _Kind = "device",
-        is_view: bool = True,
-    ) -> Self:
-        self = cls.__new__(cls)
-        self._resource, self._address, self._kind, self._is_view = resource, address, kind, is_view
-        self._shape, self._dtype = _as_shape(shape), dtype
-        self._nbytes = math.prod(self._shape) * dtype.itemsize
-        return self
-
-    def _view(self, offset: int, shape: _Shape, dtype: DType) -> Self:
-        return self._over(self._resource, self.handle + offset, shape, dtype, self._kind)
+    def _view(self, offset: int, shape: Sequence[int], dtype: DType) -> Self:
+        span = Span(self._claim, self.handle + offset, tuple(shape), dtype, self.kind, is_view=True)
+        return with_span(type(self), span)
 
     @property
     def handle(self) -> int:
         """The address of its first element, as a `CUdeviceptr`."""
-        self._resource.check()
-        return self._address
+        self._claim.hold()
+        return self._span.address
 
     @property
     def shape(self) -> tuple[int, ...]:
         """The length of each axis."""
-        return self._shape
+        return self._span.shape
 
     @property
     def dtype(self) -> DType:
         """The type of its elements, which equals the matching name or NumPy dtype."""
-        return self._dtype
+        return self._span.dtype
 
     @property
     def ndim(self) -> int:
         """The number of axes."""
-        return len(self._shape)
+        return len(self._span.shape)
 
     @property
     def size(self) -> int:
         """The number of elements."""
-        return math.prod(self._shape)
+        return math.prod(self._span.shape)
 
     @property
     def nbytes(self) -> int:
         """The number of bytes."""
-        return self._nbytes
+        return self._span.nbytes
 
     @property
-    def kind(self) -> _Kind:
+    def kind(self) -> MemoryKind:
         """Where the memory is: ``"device"``, ``"pinned"`` or ``"managed"``."""
-        return self._kind
+        return self._span.kind
 
     def __len__(self) -> int:
-        if not self._shape:
+        if not self.shape:
             raise TypeError("a buffer without axes has no length")
-        return self._shape[0]
+        return self.shape[0]
 
     def __bool__(self) -> bool:
-        return self._nbytes > 0
+        return self.nbytes > 0
 
     def __getitem__(self, key: SupportsIndex | slice | tuple[SupportsIndex | slice, ...]) -> Self:
         """Return a contiguous view. A bound outside the buffer is an error: none is clipped."""
         keys = key if isinstance(key, tuple) else (key,)
-        if len(keys) > len(self._shape):
-            raise IndexError(f"{len(keys)} indices for a buffer of shape {self._shape}")
+        if len(keys) > len(self.shape):
+            raise IndexError(f"{len(keys)} indices for a buffer of shape {self.shape}")
         first, is_contiguous = 0, True
         shape: list[int] = []
-        for index, length in zip((*keys, *[slice(None)] * self.ndim), self._shape, strict=False):
+        for index, length in zip((*keys, *[slice(None)] * self.ndim), self.shape, strict=False):
             start, count = _select(index, length)
             is_contiguous &= count == length or math.prod(shape) <= 1
             first = first * length + start
@@ -140,7 +131,7 @@ class Buffer(Owner):
             first = min(first, self.size)
         elif not is_contiguous:
             raise ValueError("a view must be contiguous: slice one axis, take the rest whole")
-        return self._view(first * self._dtype.itemsize, shape, self._dtype)
+        return self._view(first * self.dtype.itemsize, shape, self.dtype)
 
     def reshape(self, *shape: Any) -> Self:
         """Return a view with another shape, in which one length may be -1."""
@@ -148,53 +139,57 @@ class Buffer(Owner):
         if lengths.count(-1) == 1 and (others := -math.prod(lengths)) > 0:
             lengths[lengths.index(-1)] = self.size // others
         if math.prod(_as_shape(lengths)) != self.size:
-            raise ValueError(f"cannot reshape {self._shape} to {tuple(lengths)}")
-        return self._view(0, lengths, self._dtype)
+            raise ValueError(f"cannot reshape {self.shape} to {tuple(lengths)}")
+        return self._view(0, lengths, self.dtype)
 
     def view(self, dtype: object) -> Self:
         """Return a view of the same bytes as another type. The last axis changes length to suit."""
         element = as_dtype(dtype)
-        if element.itemsize == self._dtype.itemsize:
-            shape = self._shape
+        if element.itemsize == self.dtype.itemsize:
+            shape = self.shape
         else:
-            *outer, last = self._shape or (1,)
-            count, rest = divmod(last * self._dtype.itemsize, element.itemsize)
+            *outer, last = self.shape or (1,)
+            count, rest = divmod(last * self.dtype.itemsize, element.itemsize)
             if rest:
-                raise ValueError(f"a row of {last} {self._dtype} is no whole number of {element}")
+                raise ValueError(f"a row of {last} {self.dtype} is no whole number of {element}")
             shape = (*outer, count)
-        _check_alignment(self._address, element)
+        _check_alignment(self._span.address, element)
         return self._view(0, shape, element)
 
-    def copy_from(self, source: object, stream: _StreamLike = None) -> Self:
+    def copy_from(self, source: object, stream: StreamLike = None) -> Self:
         """Copy in a contiguous array, from the host or from any device, and return this buffer.
 
         The sizes must match, and so must the dtypes unless one side is plain bytes.
         """
-        _transfers.copy(self, source, stream, inward=True)
+        copies.copy(self._span, source, stream, inward=True)
         return self
 
-    def copy_to(self, target: object, stream: _StreamLike = None) -> None:
+    def copy_to(self, target: object, stream: StreamLike = None) -> None:
         """Copy out to a contiguous, writable array, on the host or on any device."""
-        _transfers.copy(self, target, stream, inward=False)
+        copies.copy(self._span, target, stream, inward=False)
 
-    def fill(self, value: object, stream: _StreamLike = None) -> Self:
+    def fill(self, value: object, stream: StreamLike = None) -> Self:
         """Set every element to a number, or to the given bytes of one, and return this buffer."""
-        _transfers.fill(self, value, stream)
+        self._claim.hold()
+        target = as_stream(stream, self._claim.resource.context)
+        fills.fill(self._span, value, target)
+        if stream is None:
+            target.synchronize()
         return self
 
-    def to_numpy(self, stream: _StreamLike = None) -> Any:
+    def to_numpy(self, stream: StreamLike = None) -> Any:
         """Return a copy as a NumPy array, once the work queued on `stream` so far has ended."""
         import numpy
 
-        self._resource.check()
-        array = numpy.empty(self._shape, self._dtype.dtype)
-        _transfers.copy(self, array, stream, inward=False, wait=True)
+        self._claim.hold()
+        array = numpy.empty(self.shape, self.dtype.dtype)
+        copies.copy(self._span, array, stream, inward=False, wait=True)
         return array
 
-    def to_bytes(self, stream: _StreamLike = None) -> bytes:
+    def to_bytes(self, stream: StreamLike = None) -> bytes:
         """Return a copy of its bytes, once the work queued on `stream` so far has ended."""
-        data = bytearray(self._nbytes)
-        _transfers.copy(self, data, stream, inward=False, wait=True)
+        data = bytearray(self.nbytes)
+        copies.copy(self._span, data, stream, inward=False, wait=True)
         return bytes(data)
 
     def host_view(self) -> memoryview:
@@ -203,100 +198,104 @@ class Buffer(Owner):
         The memory stays allocated while the view lives. ``numpy.asarray(buffer)`` is the same with
         shape and dtype.
         """
-        if self._kind == "device":
+        if self.kind == "device":
             raise TypeError("the host cannot reach device memory: copy it with to_numpy()")
-        pin = self._resource.pin()
-        pointer = cu.ffi.gc(cu.ffi.cast("char *", self.handle), lambda _: pin)
-        return memoryview(cu.ffi.buffer(pointer, self._nbytes))
+        share = self._claim.hold()
+        # The destructor does nothing, and only holds the share. Python code would swallow a Ctrl-C.
+        pointer = cu.ffi.gc(
+            cu.ffi.cast("char *", self.handle), functools.partial(operator.is_, share)
+        )
+        return memoryview(cu.ffi.buffer(pointer, self.nbytes))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         import numpy
 
-        array = numpy.frombuffer(self.host_view(), self._dtype.dtype).reshape(self._shape)
+        array = numpy.frombuffer(self.host_view(), self.dtype.dtype).reshape(self.shape)
         return numpy.asarray(array, dtype) if copy is None else numpy.array(array, dtype, copy=copy)
 
     def attach(
-        self, stream: _StreamLike = None, scope: Literal["single", "global", "host"] = "single"
+        self, stream: StreamLike = None, scope: Literal["single", "global", "host"] = "single"
     ) -> None:
         """Say who uses managed memory from here on: one stream, any stream, or the host alone."""
-        address = self.handle
-        if self._kind != "managed" or self._nbytes != self._resource.nbytes:
+        address, resource = self.handle, self._claim.resource
+        if self.kind != "managed" or self.nbytes != resource.nbytes:
             raise ValueError("only the whole of a managed buffer can be attached")
-        flags = _enums.member(cu.CUmemAttach_flags, "CU_MEM_ATTACH_", scope)
-        queue = _as_stream(stream, self._resource.context)._queue
-        if flags == cu.CU_MEM_ATTACH_SINGLE and not queue.address:
+        flags = enums.member(cu.CUmemAttach_flags, "CU_MEM_ATTACH_", scope)
+        target = as_stream(stream, resource.context)
+        if flags == cu.CU_MEM_ATTACH_SINGLE and not target.queue.address:
             raise ValueError("memory cannot be attached to the default stream alone: give a stream")
-        queue.context.call(cu.cuStreamAttachMemAsync, queue.address, address, 0, flags)
-        queue.keep(self._resource)
+        arguments = cu.cuStreamAttachMemAsync, target.queue.address, address, 0, flags
+        target.submit(target.call, arguments, (self._claim,))
 
     def ipc_handle(self) -> IpcHandle:
         """Return what another process gives to `Buffer.from_ipc`. It pickles.
 
         Keep this buffer until the other process has closed its own.
         """
-        resource, offset = self._resource, self.handle - self._resource.address
-        if self._kind != "device" or isinstance(resource, PoolMemory) or not resource.nbytes:
+        resource, address = self._claim.resource, self.handle
+        if self.kind != "device" or resource.home or not resource.nbytes:
             raise ValueError("only device memory that was allocated without a stream can be shared")
-        opaque = resource.context.call(cu.cuIpcGetMemHandle, resource.address)
-        return IpcHandle("buffer", bytes(opaque), offset, self._shape, self._dtype)
+        opaque = self._claim.call(cu.cuIpcGetMemHandle, resource.address)
+        return IpcHandle(
+            "buffer", bytes(opaque), address - resource.address, self.shape, self.dtype
+        )
 
     @classmethod
     def from_ipc(cls, handle: IpcHandle) -> Self:
         """Map another process's buffer into the current context."""
         opaque = unpack(handle, "buffer", cu.CUipcMemHandle)
-        context = _contexts.current()
-        base = context.create(cu.cuIpcOpenMemHandle, opaque, cu.CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS)
-        resource = Resource("buffer", base, context, cu.cuIpcCloseMemHandle)
-        dtype = as_dtype(handle._dtype)
-        return cls._over(resource, base + handle._offset, handle._shape, dtype, is_view=False)
+        claim = allocation.map_from_another_process(registry.current(), opaque)
+        offset, shape, dtype = layout_of(handle)
+        return with_span(cls, Span(claim, claim.resource.address + offset, shape, dtype))
 
     def close(self) -> None:
         """Free the memory, which closes its views too. Closing a view closes only that view."""
-        if self._is_view and not self._resource.closed:
-            self._resource = Resource("buffer", self._address, self._resource.context, None)
-        if not self._resource.closed:
-            self._resource.close()
+        span = self._span
+        if span.is_view:
+            claim = Claim(self._claim.resource, None)
+            claim.closed = self._claim.why_unusable() or CLOSED
+            closed = Span(claim, span.address, span.shape, span.dtype, span.kind, is_view=True)
+            self._claim, self._span = claim, closed
+        super().close()
 
     def __dlpack__(self, **options: Any) -> Any:
-        from cudajit._interop import export
-
-        return export.dlpack(self, **options)
+        return export.dlpack(self._span, **options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        from cudajit._interop import export
-
-        return export.dlpack_device(self)
+        return export.dlpack_device(self._span)
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
-        from cudajit._interop import export
+        return export.array_interface(self._span)
 
-        return export.array_interface(self)
+    def __jax_array__(self) -> Any:
+        # JAX would take the array interface, and then let go of the buffer behind it.
+        return sys.modules["jax"].dlpack.from_dlpack(self)
 
     def __eq__(self, other: object) -> bool:
         """Buffers are equal if they are the same memory with the same shape and dtype."""
         if not isinstance(other, Buffer):
             return NotImplemented
-        return self._resource is other._resource and self._layout() == other._layout()
+        return self._claim is other._claim and self._layout() == other._layout()
 
     def __hash__(self) -> int:
         return hash(self._layout())
 
     def _layout(self) -> tuple[object, ...]:
-        return self._address, self._shape, self._dtype
+        return self._span.address, self.shape, self.dtype
 
     def __repr__(self) -> str:
-        kind = "stream-ordered" if isinstance(self._resource, PoolMemory) else self._kind
-        memory = f"{kind} {'view' if self._is_view else 'memory'}"
-        return self._repr(self._address, f"{self._dtype}{list(self._shape)}", memory)
+        kind = "stream-ordered" if self._claim.resource.home else self.kind
+        memory = f"{kind} {'view' if self._span.is_view else 'memory'}"
+        return self._repr(self._span.address, f"{self.dtype}{list(self.shape)}", memory)
 
 
-def empty(shape: _Shape, dtype: object = "uint8", *, stream: _StreamLike = None) -> Buffer:
+def empty(shape: _Shape, dtype: object = "uint8", *, stream: StreamLike = None) -> Buffer:
     """Allocate uninitialized device memory, in the order of `stream` if one is given."""
     return Buffer(shape, dtype, stream=stream)
 
 
-def zeros(shape: _Shape, dtype: object = "uint8", *, stream: _StreamLike = None) -> Buffer:
+def zeros(shape: _Shape, dtype: object = "uint8", *, stream: StreamLike = None) -> Buffer:
     """Like `empty`, with every byte zero."""
     buffer = Buffer(shape, dtype, stream=stream)
     return buffer.fill(bytes(buffer.dtype.itemsize), stream)
@@ -312,10 +311,13 @@ def managed(shape: _Shape, dtype: object = "uint8") -> Buffer:
     return Buffer(shape, dtype, kind="managed")
 
 
-def to_device(array: object, *, stream: _StreamLike = None) -> Buffer:
+def to_device(array: object, *, stream: StreamLike = None) -> Buffer:
     """Copy an array from the host or any device into new device memory of its shape and dtype."""
-    array, shape, dtype = _transfers.describe(array)
-    return Buffer(shape, dtype, stream=stream).copy_from(array, stream)
+    array, shape, dtype = copies.packed(array)
+    home = None if stream is None else as_stream(stream, None, (array,))
+    context = home.queue.context if home else registry.current()
+    span = allocation.allocate(context, shape, dtype, "device", home)
+    return with_span(Buffer, span).copy_from(array, stream)
 
 
 def register(array: object, flags: int = 0) -> Buffer:
@@ -323,12 +325,12 @@ def register(array: object, flags: int = 0) -> Buffer:
 
     `flags` are the ``CU_MEMHOSTREGISTER_`` constants. Closing the buffer unlocks the array.
     """
-    memory, dtype = _transfers.host_memory(array, writable=True)
+    memory, dtype = host.memory_of(array, writable=True)
     if not memory.nbytes:
         raise ValueError("cannot register an empty array")
-    _check_alignment(address_of(memory), dtype)
-    shape, resource = _transfers.describe(array)[1], register_host(memory, flags)
-    return Buffer._over(resource, resource.address, shape, dtype, "pinned", is_view=False)
+    _check_alignment(host.address_of(memory), dtype)
+    shape, claim = host.packed(array)[1], allocation.register(registry.current(), memory, flags)
+    return with_span(Buffer, Span(claim, claim.resource.address, shape, dtype, "pinned"))
 
 
 def _check_alignment(address: int, dtype: DType) -> None:

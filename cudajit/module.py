@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-import cudajit
-from cudajit import _contexts, _enums
-from cudajit._image import check_whole
-from cudajit._lifetime import Owner, Resource
+from cudajit._launch.functions import LoadedKernel, look_up
+from cudajit._memory.spans import Span, with_span
+from cudajit._owner import Owner
+from cudajit._ownership import registry, upkeep
+from cudajit._ownership.resources import Kind, claim_new
 from cudajit._reexport import reexport
+from cudajit._types import enums
+from cudajit._types.dtypes import BY_NAME
+from cudajit._types.images import check_whole
+from cudajit._types.signature import Signature
+from cudajit.launch import Kernel, kernel_of
+from cudajit.memory import Buffer
 from cudajit_bindings import CompileError, CudaError, Options, OutOfMemoryError
 from cudajit_bindings import driver as cu
 
@@ -20,6 +27,8 @@ if TYPE_CHECKING:
 else:
     __all__ = ["Module"]
     reexport(globals(), "driver", groups=("module", "library"))
+
+_MODULE = Kind("module", "cuModuleUnload", waits=True)
 
 
 class Module(Owner):
@@ -43,56 +52,46 @@ class Module(Owner):
             raise TypeError("options must map names to values, such as {'max_registers': 32}")
         jit = Options({cu.CU_JIT_INFO_LOG_BUFFER: True, cu.CU_JIT_ERROR_LOG_BUFFER: True})
         for key, value in (options or {}).items():
-            jit[_enums.member(cu.CUjit_option, "CU_JIT_", key)] = value
-        context = _contexts.current()
+            jit[enums.member(cu.CUjit_option, "CU_JIT_", key)] = value
+        context = registry.current()
         try:
-            address = int(context.create(cu.cuModuleLoadDataEx, data, jit))
+            address = int(upkeep.create(context, cu.cuModuleLoadDataEx, data, jit))
         except CudaError as error:
             log = _log(jit, cu.CU_JIT_ERROR_LOG_BUFFER)
             if not log or isinstance(error, OutOfMemoryError):
                 raise
             raise CompileError(f"{error}\n{log}", error.status, error.function, log) from None
-        self._resource = Resource("module", address, context, cu.cuModuleUnload)
+        self._claim = claim_new(_MODULE, address, context)
         self._log = _log(jit, cu.CU_JIT_INFO_LOG_BUFFER)
 
     @property
     def handle(self) -> cu.CUmodule:
         """The `CUmodule`."""
-        return cu.CUmodule(self._resource.check())
+        return cu.CUmodule(self._claim.address())
 
     @property
     def log(self) -> str:
         """What the driver's compiler said; ``{"log_verbose": True}`` makes it say more."""
         return self._log
 
-    def function(self, name: str, signature: cudajit.Signature | None = None) -> cudajit.Kernel:
+    def function(self, name: str, signature: Signature | None = None) -> Kernel:
         """Return a kernel by its symbol, which is mangled unless it is ``extern "C"``.
 
         With a `signature`, its arguments are converted and checked by type.
         """
-        handle = self._find(cu.cuModuleGetFunction, "kernel", name)
-        return cudajit.Kernel._create(self, name, handle, signature)
+        return kernel_of(self, LoadedKernel(self._claim, name, signature))
 
-    def __getitem__(self, name: str) -> cudajit.Kernel:
+    def __getitem__(self, name: str) -> Kernel:
         return self.function(name)
 
-    def variable(self, name: str, dtype: object = "uint8") -> cudajit.Buffer:
+    def variable(self, name: str, dtype: object = "uint8") -> Buffer:
         """Return a ``__device__`` or ``__constant__`` global as a view that holds the module."""
-        address, nbytes = self._find(cu.cuModuleGetGlobal, "global variable", name)
-        return cudajit.Buffer._over(self._resource, address, nbytes).view(dtype)
-
-    def _find(self, lookup: Callable[..., Any], what: str, name: str) -> Any:
-        try:
-            return self._resource.context.call_relaxed(lookup, self._resource.check(), name)
-        except CudaError as error:
-            if error.status != cu.CUDA_ERROR_NOT_FOUND:
-                raise
-            raise KeyError(
-                f'the module has no {what} {name!r} (C++ names are mangled unless extern "C")'
-            ) from error
+        address, nbytes = look_up(self._claim, cu.cuModuleGetGlobal, "global variable", name)
+        span = Span(self._claim, address, (nbytes,), BY_NAME["uint8"], is_view=True)
+        return with_span(Buffer, span).view(dtype)
 
     def __repr__(self) -> str:
-        return self._repr(self._resource.address)
+        return self._repr(self._claim.resource.address)
 
 
 def _read(image: Any) -> bytes:
@@ -108,7 +107,7 @@ def _read(image: Any) -> bytes:
     elif isinstance(image, bytes | bytearray | memoryview):
         data = bytes(image)
     else:
-        hint = "; call program.load()" if isinstance(image, cudajit.Program) else ""
+        hint = "; call program.load()" if hasattr(image, "load") else ""
         raise TypeError(f"an image is bytes, PTX text or a path, not {type(image).__name__}{hint}")
     if not data:
         raise ValueError("the image is empty")

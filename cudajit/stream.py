@@ -3,29 +3,19 @@
 from __future__ import annotations
 
 import functools
-import operator
-import threading
-import weakref
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
-import cudajit
-from cudajit import _contexts
-from cudajit._contexts import ContextState
-from cudajit._inflight import (
-    CALLBACK,
-    LEGACY,
-    PER_THREAD,
-    Capture,
-    Queue,
-    StreamResource,
-    settle,
-    synchronize,
-)
-from cudajit._lifetime import Owner, Resource, finalize
+from cudajit._interop.streams import StreamLike, as_stream
+from cudajit._owner import Owner
+from cudajit._ownership import events, graphs, registry, streams
+from cudajit._ownership.resources import claim_of, with_claim
+from cudajit._ownership.streams import StreamClaim
 from cudajit._reexport import reexport
-from cudajit_bindings import Handle
+from cudajit._types import enums
+from cudajit.event import DelimitedEvent, Event
+from cudajit.graph import Graph
 from cudajit_bindings import driver as cu
 
 if TYPE_CHECKING:
@@ -36,35 +26,12 @@ else:
     reexport(globals(), "driver", groups=("stream", "memop"))
 
 
-class _SupportsCudaStream(Protocol):
-    def __cuda_stream__(self) -> tuple[int, int]: ...
-
-
-_StreamLike: TypeAlias = "_SupportsCudaStream | cu.CUstream | int | None"
-
-# One `Stream` for each handle, however it is spelt, so that a capture sees all its operands.
-_known: weakref.WeakValueDictionary[object, Stream] = weakref.WeakValueDictionary()
-
-
 class EventCounts(NamedTuple):
     """A stream's delimited events: ever recorded, not yet destroyed, and not yet reached."""
 
     total: int
     unreleased: int
     unfinished: int
-
-
-class _Loan(Resource):
-    """A second claim on a stream, which can be closed without harm to the first."""
-
-    __slots__ = ("keeper",)
-
-    def __init__(self, stream: Stream) -> None:
-        self.keeper: object = stream._keeper()
-        super().__init__("stream", stream._queue.address, stream._queue.context, None)
-
-    def destroy(self) -> None:
-        self.keeper = None
 
 
 class Stream(Owner):
@@ -75,26 +42,22 @@ class Stream(Owner):
     cancels it.
     """
 
-    __slots__ = ("_queue",)
+    __slots__ = ()
+    _claim: StreamClaim
 
     def __init__(self, *, non_blocking: bool = False, priority: int = 0) -> None:
-        context = _contexts.current()
-        flags = cu.CU_STREAM_NON_BLOCKING if non_blocking else cu.CU_STREAM_DEFAULT
-        address = int(context.create(cu.cuStreamCreateWithPriority, flags, priority))
-        self._queue = Queue(address, context)
-        self._resource = StreamResource(self._queue, cu.cuStreamDestroy)
-        _known[address] = self
+        self._claim = streams.create(
+            registry.current(), non_blocking=non_blocking, priority=priority
+        )
 
     @classmethod
-    def wrap(cls, stream: _StreamLike) -> Self:
+    def wrap(cls, stream: StreamLike) -> Self:
         """Borrow an object with ``__cuda_stream__``, a `CUstream` or an address.
 
         The object is kept alive, and the stream is never destroyed by cudajit.
         """
-        base = _as_stream(stream)
-        self = cls.__new__(cls)
-        self._queue, self._resource = base._queue, _Loan(base)
-        return self
+        base = as_stream(stream)
+        return with_claim(cls, StreamClaim(base.resource, base.hold(), is_borrowed=True))
 
     @classmethod
     def default(cls) -> Self:
@@ -104,19 +67,15 @@ class Stream(Owner):
     @staticmethod
     def priority_range() -> tuple[int, int]:
         """Return the least and the greatest priority of the current context, such as (0, -5)."""
-        return _contexts.current().call(cu.cuCtxGetStreamPriorityRange)
+        return registry.current().call(cu.cuCtxGetStreamPriorityRange)
 
-    def _call(self, function: Callable[..., Any], *arguments: object) -> Any:
-        return self._queue.context.call(function, self._resource.check(), *arguments)
-
-    def _keeper(self) -> object:
-        """Return what keeps the handle good, and this the one `Stream` that it is known by."""
-        return self, self._resource.pin()
+    def _call(self, function: Callable[[int], Any]) -> Any:
+        return self._claim.call(function, self._claim.queue.address)
 
     @property
     def handle(self) -> cu.CUstream:
         """The `CUstream`."""
-        return cu.CUstream(self._resource.check())
+        return cu.CUstream(self._claim.address())
 
     @property
     def flags(self) -> cu.CUstream_flags:
@@ -140,25 +99,23 @@ class Stream(Owner):
 
     def is_ready(self) -> bool:
         """Say, without waiting, whether all its work has ended."""
-        self._resource.check()
-        return settle([self._queue], lambda: self._call(cu.cuStreamQuery))
+        return self._claim.is_ready()
 
     def synchronize(self) -> None:
         """Wait until all its work has ended. Other Python threads run meanwhile."""
-        address, queue = self._resource.check(), self._queue
-        synchronize(queue.context, [queue], lambda: queue.submit(cu.cuStreamSynchronize, address))
+        self._claim.synchronize()
 
     def record(
         self, *, blocking_sync: bool = False, interprocess: bool = False, external: bool = False
-    ) -> cudajit.DelimitedEvent:
+    ) -> DelimitedEvent:
         """Return an event, owned by this stream, that follows all the work that it holds now."""
-        return cudajit.DelimitedEvent(
+        return DelimitedEvent(
             self, blocking_sync=blocking_sync, interprocess=interprocess, external=external
         )
 
     def wait(
         self,
-        other: cudajit.Event | cudajit.DelimitedEvent | cu.CUevent | _StreamLike,
+        other: Event | DelimitedEvent | cu.CUevent | StreamLike,
         *,
         external: bool = False,
     ) -> None:
@@ -167,26 +124,19 @@ class Stream(Owner):
         The host does not wait. In a capture, `external` makes the graph wait, each time that it
         runs, for an event that is recorded outside it.
         """
-        self._resource.check()
-        if isinstance(other, cudajit.Event | cudajit.DelimitedEvent):
-            other._awaited_by(self, external)
+        stream = self._claim
+        stream.hold()
+        if isinstance(other, Event | DelimitedEvent):
+            events.hold_up(stream, claim_of(other), external)
         elif isinstance(other, cu.CUevent):
-            self._wait(int(other), external, None)
+            events.wait_for(stream, int(other), external)
         else:
             try:
-                source = _as_stream(other, self._queue.context)
+                source = as_stream(other, stream.queue.context)
             except TypeError as error:
                 error.add_note("Or an event: cudajit's, or another library's as CUevent(address).")
                 raise
-            with source._queue.context.call(cudajit.Event) as event:
-                event.record(source)
-                event._awaited_by(self, external)
-
-    def _wait(self, event: int, external: bool, capture: Capture | None) -> None:
-        if capture and capture.members and not external and not self._queue.capture:
-            self._queue.join(capture, self._keeper())  # waiting for a captured event joins in
-        flags = cu.CU_EVENT_WAIT_EXTERNAL if external else cu.CU_EVENT_WAIT_DEFAULT
-        self._queue.submit(cu.cuStreamWaitEvent, self._queue.address, event, flags)
+            events.wait_for_stream(stream, source, external)
 
     def add_callback(self, function: Callable[..., object], /, *arguments: object) -> None:
         """Call ``function(*arguments)`` on a driver thread once the work queued so far has ended.
@@ -194,144 +144,40 @@ class Stream(Owner):
         Later work waits for it. It must not use CUDA, and what it raises goes to
         `sys.unraisablehook`.
         """
-        call = functools.partial(function, *arguments)
-        if self._queue.capture:
-            self._queue.keep(self._call(_capture_callback, call))
-        else:
-            self._call(cu.cuLaunchHostFunc, call)
-        self._queue.keep(CALLBACK)
+        graphs.add_callback(self._claim, functools.partial(function, *arguments))
 
     def capture(
         self, mode: Literal["thread_local", "global", "relaxed"] | int = "thread_local"
-    ) -> AbstractContextManager[cudajit.Graph]:
+    ) -> AbstractContextManager[Graph]:
         """Record the work of a ``with`` block in a `Graph`, without running it.
 
         `mode` says which threads may not make calls that are unsafe during a capture.
         """
-        self._resource.check()
-        return cudajit.Graph._capture(self, mode)
+        number = enums.member(cu.CUstreamCaptureMode, "CU_STREAM_CAPTURE_MODE_", mode)
+        claim = graphs.GraphClaim(self._claim)
+        return graphs.Capturing(self._claim, number, claim, with_claim(Graph, claim))
 
     def event_counts(self) -> EventCounts:
         """Count its delimited events."""
-        self._resource.check()
-        pins = [event.pin() for event in self._queue.unreleased_events()]
-        unreleased = [pin.resource.address for pin in pins if not pin.resource.closed]
-        finished = sum(self._queue.context.call_relaxed(cu.cuEventQuery, e) for e in unreleased)
-        return EventCounts(self._queue.recorded, len(unreleased), len(unreleased) - finished)
+        self._claim.hold()
+        return EventCounts(*events.count(self._claim.queue))
 
     def __cuda_stream__(self) -> tuple[int, int]:
-        return 0, self._resource.check()
+        return 0, self._claim.address()
 
     def __eq__(self, other: object) -> bool:
-        return self._queue is other._queue if isinstance(other, Stream) else NotImplemented
+        if not isinstance(other, Stream):
+            return NotImplemented
+        return self._claim.queue is other._claim.queue
 
     def __hash__(self) -> int:
-        return hash(self._queue)
-
-    def __del__(self) -> None:
-        # The record's own finalizer is not enough: an operand in its queue may be pinning it.
-        resource = getattr(self, "_resource", None)
-        if resource and resource.pins and not resource.closed:
-            finalize(resource.close)
+        return hash(self._claim.queue)
 
     def __repr__(self) -> str:
-        queue = self._queue
+        queue = self._claim.queue
         notes = {
             "default": not queue.address,
-            "borrowed": queue.address and not self._resource.free,
+            "borrowed": queue.address and self._claim.is_borrowed,
             "capturing": queue.capture,
         }
         return self._repr(queue.address, *(note for note, holds in notes.items() if holds))
-
-
-def _capture_callback(stream: int, call: Callable[[], object]) -> object:
-    """Return what the graph must own. `cuLaunchHostFunc` itself would keep `call` for good."""
-    registration = cu.types._CUhostFn_kind.register(call, "function")
-    bare_call = cu._library.calls.cuLaunchHostFunc
-    if status := bare_call(stream, registration.pointer, registration.user_data):
-        raise cu._library.error(status, "cuLaunchHostFunc")
-    return registration
-
-
-def _as_stream(source: object, context: ContextState | None = None) -> Stream:
-    """Return the open `Stream` that a ``stream=`` argument means.
-
-    `context`, or else the current one, says whose default stream is meant.
-    """
-    if isinstance(source, Stream):
-        source._resource.check()
-        return source
-    address = 0 if source is None else _address_of(source)
-    if address in (0, LEGACY):
-        context = context or _contexts.current()
-        context.check()
-        return context.default_stream or _default_stream(context)
-    owner = None if isinstance(source, int | Handle) or address == PER_THREAD else source
-    key: object = address
-    if address == PER_THREAD:
-        context = context or _contexts.current()
-        key = context, threading.get_ident()
-    stream = _known.get(key)
-    if stream and not stream._resource.closed and _still_means(stream, owner):
-        return stream
-    if address != PER_THREAD or not context:
-        handle = (context or _contexts.current()).call(cu.cuStreamGetCtx, address)
-        context = _contexts.state_of(handle)
-    queue = Queue(address, context)
-    queue.owner = owner
-    # Holding an ExternalStream of torch's or CuPy's does not keep its handle good.
-    queue.eager = eager = owner is None or type(owner).__name__ == "ExternalStream"
-    queue.is_valid = lambda: not eager and _has_address(owner, address)
-    stream = _known[key] = _borrow(queue)
-    context.recent_streams.append(stream)
-    return stream
-
-
-def _still_means(stream: Stream, owner: object) -> bool:
-    """Say whether a known stream will do for a handle that came again, from this owner or none."""
-    queue = stream._queue
-    if stream._resource.free or queue.capture:
-        return True
-    if owner is not None:
-        return owner is queue.owner or (type(owner) is type(queue.owner) and queue.is_valid())
-    if not queue.eager or queue.address == PER_THREAD:
-        return queue.eager or queue.is_valid()
-    return queue.context.call(cu.cuStreamGetCtx, queue.address) == queue.context.handle
-
-
-def _borrow(queue: Queue) -> Stream:
-    stream = Stream.__new__(Stream)
-    stream._queue, stream._resource = queue, StreamResource(queue, None)
-    return stream
-
-
-def _default_stream(context: ContextState) -> Stream:
-    with _contexts.lock:
-        context.default_stream = context.default_stream or _borrow(Queue(0, context))
-        return context.default_stream
-
-
-def _address_of(source: Any) -> int:
-    protocol = getattr(source, "__cuda_stream__", None)
-    if protocol is not None:
-        version, address = protocol() if callable(protocol) else protocol  # once an attribute
-        if version != 0:
-            raise TypeError(f"{source!r} speaks version {version} of __cuda_stream__, not 0")
-        return operator.index(address)
-    # Other bindings name their handle class as we do, and make it convert to an int.
-    if type(source) is int or type(source).__name__ in ("CUstream", "cudaStream_t"):
-        if not 0 <= int(source) < 1 << 64:
-            raise ValueError(f"{source} is not the address of a stream")
-        return int(source)
-    raise TypeError(
-        "expected a Stream, an object with __cuda_stream__, a CUstream, an address or None, "
-        f"not {type(source).__name__}"
-    )
-
-
-def _has_address(owner: object, address: int) -> bool:
-    """Say whether another library's stream is still open; some can be closed while we hold them."""
-    try:
-        return _address_of(owner) == address
-    except Exception:
-        return False

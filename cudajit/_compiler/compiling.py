@@ -5,15 +5,16 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping
 
-from cudajit._compiler import cache as disk_cache
+from cudajit._compiler import errors, targets
 from cudajit._compiler import headers as device_headers
-from cudajit._compiler import targets
-from cudajit._compiler.includes import Includes
+from cudajit._compiler.cache import entries as disk_cache
+from cudajit._compiler.cache.includes import Includes
+from cudajit._compiler.contents import Contents
 from cudajit._compiler.options import Option, allow_caching, checked, parse, values
-from cudajit._compiler.program import Program
+from cudajit._compiler.program import Program, program_of
 from cudajit._compiler.request import Request
+from cudajit._compiler.signatures import discovery
 from cudajit._compiler.source import Source, path_of, read, text_of
-from cudajit._compiler.stored import Contents
 from cudajit._compiler.targets import Arch, Target
 from cudajit_bindings import CompileError
 
@@ -73,21 +74,19 @@ def compile(
     )
     entry = disk_cache.entry_path(request) if cache and allow_caching(request.options) else None
     if entry is None:
-        return Program._of(_build(request, None))
+        return program_of(_build(request, None))
     contents = disk_cache.load(entry)
     if contents is None:
         includes = Includes(request)
         contents = _build(request, includes)
         if snapshot := includes.snapshot():
             disk_cache.store(entry, snapshot, contents)
-    return Program._of(contents)
+    return program_of(contents)
 
 
 def _build(request: Request, includes: Includes | None) -> Contents:
-    from cudajit._compiler import errors, recovery  # a process that only hits the cache is spared
-
     try:
-        contents = recovery.build(request, lambda: (includes or Includes(request)).own_texts())
+        contents = discovery.build(request, lambda: (includes or Includes(request)).own_texts())
     except CompileError as error:
         raise errors.explained(error, request) from None
     if not contents.image:

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from cudajit._bindings import library_of
 from cudajit_bindings import nvrtc
 
 
@@ -47,7 +48,7 @@ class Toolkit(NamedTuple):
 def find() -> Toolkit:
     """Search NVRTC's own installation, then wheels, conda, CUDA_HOME and the usual folders."""
     roots = tuple(os.environ.get(name, "") for name in ("CONDA_PREFIX", "CUDA_HOME", "CUDA_PATH"))
-    return _find(str(nvrtc._library.path), nvrtc.nvrtcVersion(), roots)
+    return _find(str(library_of(nvrtc).path), nvrtc.nvrtcVersion(), roots)
 
 
 def advice(header: str) -> str | None:

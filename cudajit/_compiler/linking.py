@@ -8,12 +8,14 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, Literal
 
-from cudajit import _image, nvjitlink
-from cudajit._compiler import demangle, source, targets
+from cudajit import nvjitlink
+from cudajit._compiler import source, targets
+from cudajit._compiler.contents import Contents, Entry
 from cudajit._compiler.options import OptionError, checked, words
-from cudajit._compiler.program import Program
-from cudajit._compiler.stored import Contents, Entry
+from cudajit._compiler.program import Program, contents_of, program_of
+from cudajit._compiler.signatures import demangle
 from cudajit._compiler.targets import Arch
+from cudajit._types import images
 from cudajit_bindings import CompileError, CudaError
 
 Input = Program | bytes | bytearray | memoryview | str | os.PathLike[str]
@@ -52,7 +54,7 @@ def link(
     inputs = [each for item in programs for each in _flattened(item)]
     if not inputs:
         raise ValueError("link needs at least one program")
-    compiled = [each._contents for each in inputs if isinstance(each, Program)]
+    compiled = [contents_of(each) for each in inputs if isinstance(each, Program)]
     pieces = [_piece(each, position) for position, each in enumerate(inputs, 1)]
     kinds = {kind for kind, _, _ in pieces}
     if target not in ("cubin", "ptx") or (target == "ptx" and kinds != {"LTOIR"}):
@@ -67,7 +69,7 @@ def link(
     heading = f"cannot link {checked(name, 'name')} for sm_{number}"
     _refuse_duplicates(pieces, heading)
     linked, log = _run([f"-arch=sm_{number}", *given], pieces, target, heading)
-    return Program._of(
+    return program_of(
         Contents(
             name=name,
             arch=f"{'compute' if target == 'ptx' else 'sm'}_{number}",
@@ -98,7 +100,7 @@ def _piece(item: Input, position: int) -> tuple[str, bytes, str]:
     else:
         raise TypeError(f"link takes programs, bytes and paths, not {type(item).__name__}")
     kind = next((kind for mark, kind in _INPUT_KINDS.items() if data.startswith(mark)), "PTX")
-    _image.check_whole(data, name)
+    images.check_whole(data, name)
     if kind == "PTX" and b".version" not in data:
         raise ValueError(f"{name} is not PTX, a cubin, a fatbin, LTO-IR, an object or a library")
     if kind == "CUBIN" and data[_ELF_MACHINE] != _CUDA:
@@ -123,7 +125,7 @@ def _refuse_duplicates(pieces: list[tuple[str, bytes, str]], heading: str) -> No
     homes: dict[str, str] = {}
     for kind, data, name in pieces:
         try:
-            symbols = _image.strong_symbols(data) if kind in ("CUBIN", "PTX") else set()
+            symbols = images.strong_symbols(data) if kind in ("CUBIN", "PTX") else set()
         except (struct.error, IndexError, ValueError):
             raise ValueError(f"{name} is a damaged cubin") from None
         if twice := min(symbols & homes.keys(), default=None):
@@ -163,7 +165,7 @@ def _kernels(linked: bytes, known: list[Entry]) -> tuple[Entry, ...]:
     for entry in known:
         described[demangle.identity(entry.symbol)].add(entry[1:])
     entries = []
-    for symbol in _image.kernel_symbols(linked):
+    for symbol in images.kernel_symbols(linked):
         same = list(described[demangle.identity(symbol)])
         name, signature = same[0] if len(same) == 1 else (demangle.function(symbol).name, None)
         entries.append(Entry(symbol, name, signature))

@@ -5,6 +5,7 @@ The loaded NVRTC has the last word: an option that the bindings do not list is p
 
 from __future__ import annotations
 
+import difflib
 import re
 import shlex
 from collections.abc import Iterable
@@ -95,8 +96,6 @@ def allow_caching(options: Iterable[Option]) -> bool:
 
 def explain(log: str, release: str, options: Iterable[Option]) -> str:
     """Say what is wrong, given the log of a compile whose options NVRTC refused."""
-    import difflib
-
     for name, value in options:
         takes_value = name in _KNOWN and _KNOWN[name].takes_value
         if not takes_value and " -" in (text := f"{name} {value or ''}".strip()):

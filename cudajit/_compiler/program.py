@@ -5,19 +5,19 @@ from __future__ import annotations
 import threading
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-import cudajit
-from cudajit._compiler import stored
-from cudajit._compiler.stored import Contents, Entry
+from cudajit._compiler.contents import Contents, Entry, decode, encode
 from cudajit._compiler.targets import Target
-from cudajit._signature import Signature
+from cudajit._launch.functions import LoadedKernel
+from cudajit._ownership import registry
+from cudajit._ownership.contexts import ContextState
+from cudajit._ownership.resources import claim_of
+from cudajit._types.signature import Signature
+from cudajit.device import Device
+from cudajit.launch import Kernel, kernel_of
+from cudajit.module import Module
 from cudajit_bindings import CudaError, Error
-
-if TYPE_CHECKING:
-    from cudajit._contexts import ContextState
-    from cudajit.launch import Kernel
-    from cudajit.module import Module
 
 _loading = threading.RLock()
 
@@ -47,12 +47,6 @@ class Program:
 
     def __init__(self) -> None:
         raise TypeError("a Program comes from cudajit.compile or cudajit.link")
-
-    @classmethod
-    def _of(cls, contents: Contents) -> Program:
-        program = cls.__new__(cls)
-        program._contents, program._loaded = contents, {}
-        return program
 
     @property
     def name(self) -> str:
@@ -117,22 +111,20 @@ class Program:
         return iter(self.kernels)
 
     def __getstate__(self) -> bytes:
-        return stored.encode(self._contents)
+        return encode(self._contents)
 
     def __setstate__(self, state: bytes) -> None:
-        self._contents, self._loaded = stored.decode(state), {}
+        self._contents, self._loaded = decode(state), {}
 
     def __repr__(self) -> str:
         kernels = ", ".join(self.kernels) or "no kernels"
         return f"<Program {self.name}, {self.target} for {self.arch}: {kernels}>"
 
     def _here(self) -> _Loaded:
-        from cudajit._contexts import current
-
         if self.target not in ("cubin", "ptx"):
             mend = "cudajit.link(program)" if self.target == "ltoir" else "OptiX"
             raise ValueError(f"the driver cannot load {self.target}: it is input for {mend}")
-        context = current()
+        context = registry.current()
         loaded = self._loaded.get(context)
         if loaded and not loaded.module.closed:
             return loaded
@@ -145,16 +137,17 @@ class Program:
 
     def _module(self) -> Module:
         try:
-            return cudajit.Module(self.image)
+            return Module(self.image)
         except CudaError as error:
             if advice := _ADVICE.get(error.status.name):
                 what = f"{self.name} is {self.target} for {self.arch}"
-                error.add_note(f"{what}, and the GPU is {cudajit.Device.current()!r}. {advice}")
+                error.add_note(f"{what}, and the GPU is {Device.current()!r}. {advice}")
             raise
 
     def _kernel(self, module: Module, entry: Entry) -> Kernel:
         try:
-            return cudajit.Kernel._compiled(module, entry.symbol, entry.signature)
+            loaded = LoadedKernel(claim_of(module), entry.symbol, entry.signature, is_own=True)
+            return kernel_of(module, loaded)
         except KeyError as error:  # it is in the image, but the driver hides what it cannot link
             raise Error(
                 f"{entry.name} uses code that is not in {self.name}: give cudajit.link both. "
@@ -190,6 +183,16 @@ class Program:
                 if any(f"::{text}".endswith(f"::{wanted}") for text in _spellings(entry))
             ]
         )
+
+
+def program_of(contents: Contents) -> Program:
+    program = Program.__new__(Program)
+    program._contents, program._loaded = contents, {}
+    return program
+
+
+def contents_of(program: Program) -> Contents:
+    return program._contents
 
 
 def _spellings(entry: Entry) -> list[str]:

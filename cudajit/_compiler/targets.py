@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import Literal, get_args
 
-import cudajit
 from cudajit._compiler.options import Option, OptionError, values
+from cudajit.device import Device
 from cudajit_bindings import CudaError, LibraryNotFoundError, nvrtc
 
 Target = Literal["cubin", "ptx", "ltoir", "optixir"]
@@ -53,7 +53,7 @@ def parse(arch: Arch, supported: list[int] | None = None) -> tuple[str, str]:
 def current_capability() -> int:
     """Return the compute capability of the current context's GPU, or else of the first: 90."""
     try:
-        major, minor = cudajit.Device.current().compute_capability
+        major, minor = Device.current().compute_capability
     except (LibraryNotFoundError, CudaError) as error:
         error.add_note("To compile without a GPU, name the architecture: arch='sm_90'.")
         raise

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import atexit
 import ctypes
-from collections.abc import Callable
 from ctypes import POINTER, c_char_p, c_int, c_int32, c_int64, c_uint64, c_void_p, py_object
 from typing import Any
 
+from cudajit._ownership.shares import new_share
 from cudajit_bindings import driver as cu
 
 VERSION = (1, 1)  # 1.1 added the 8-bit floats
@@ -76,29 +76,29 @@ _Deleter = ctypes.PYFUNCTYPE(None, c_void_p)
 _keep_for_ever(_NAMES)
 
 
-class Borrowed:
-    """A tensor taken out of another library's capsule. Dropping it calls the deleter, once."""
-
-    __slots__ = ("_address", "_deleter", "managed")
-    managed: Managed
-
-    def __init__(self, capsule: object) -> None:
-        self._deleter: Callable[[int], None] | None = None
-        for layout, (name, used_name) in _NAMES.items():
-            if _has_name(id(capsule), name):
-                self._address: int = _get_pointer(id(capsule), name)
-                self.managed = layout.from_address(self._address)
-                _set_name(id(capsule), used_name)
-                self._deleter = _Deleter(self.managed.deleter) if self.managed.deleter else None
-                return
-        raise BufferError(f"its __dlpack__ returned {capsule!r}, not an unused DLPack capsule")
-
-    def __del__(self) -> None:
-        if self._deleter is not None:
-            self._deleter(self._address)
+def take(capsule: object) -> tuple[Managed, object]:
+    """Take the tensor out of another library's capsule, with a share that ends in its deleter."""
+    for layout, (name, used_name) in _NAMES.items():
+        if _has_name(id(capsule), name):
+            managed = layout.from_address(_get_pointer(id(capsule), name))
+            taken: list[Managed] = []
+            share, address = new_share(_give_back, taken), id(capsule)
+            try:
+                _set_name(address, used_name)
+            finally:  # from here on, the capsule will not call the deleter
+                taken.append(managed)
+            return managed, share
+    raise BufferError(f"its __dlpack__ returned {capsule!r}, not an unused DLPack capsule")
 
 
-class _Loan(int):
+def _give_back(taken: list[Managed]) -> None:
+    if taken and taken[0].deleter:
+        deleter, address = _Deleter(taken[0].deleter), ctypes.addressof(taken[0])
+        del taken[0]
+        deleter(address)
+
+
+class _Export(int):
     """The address of a tensor that we exported, holding all that the tensor points to."""
 
     managed: Managed
@@ -106,17 +106,18 @@ class _Loan(int):
 
 
 class _Offer(int):
-    """The address of a capsule that we made. If nobody took its tensor, the loan ends with it."""
+    """The address of a capsule that we made. If nobody took its tensor, the export ends with it."""
 
-    name: bytes
-    tensor_address: int
-
-    def __del__(self) -> None:
-        if _has_name(self, self.name):
-            _loans.discard(self.tensor_address)
+    share: object
 
 
-_loans: set[_Loan] = set()
+def _withdraw(offer: tuple[int, bytes, int]) -> None:
+    capsule, name, tensor = offer
+    if tensor in _exports and _has_name(capsule, name):
+        _exports.discard(tensor)
+
+
+_exports: set[Any] = set()
 _offers: set[_Offer] = set()
 
 
@@ -132,7 +133,7 @@ def _discarder(addresses: set[Any]) -> int:
     return int(cu.ffi.cast("uintptr_t", callback))
 
 
-_DELETER = _discarder(_loans)
+_DELETER = _discarder(_exports)
 _CAPSULE_DESTRUCTOR = _discarder(_offers)
 
 
@@ -143,14 +144,15 @@ def lend(tensor: Tensor, owner: object, *, versioned: bool, flags: int) -> objec
         managed = Versioned(*VERSION, deleter=_DELETER, flags=flags, tensor=tensor)
     else:
         managed = Unversioned(tensor, deleter=_DELETER)
-    loan = _Loan(ctypes.addressof(managed))
-    loan.managed, loan.owner = managed, owner
+    export = _Export(ctypes.addressof(managed))
+    export.managed, export.owner = managed, owner
     name, _ = _NAMES[type(managed)]
-    capsule = _new_capsule(loan, name, _CAPSULE_DESTRUCTOR)
+    capsule = _new_capsule(export, name, _CAPSULE_DESTRUCTOR)
     offer = _Offer(id(capsule))
-    offer.name, offer.tensor_address = name, int(loan)
-    _loans.add(loan)
+    offer.share = new_share(_withdraw, (int(offer), name, int(export)))
     _offers.add(offer)
+    del offer  # it must go with the capsule, and not later with a traceback
+    _exports.add(export)
     return capsule
 
 
@@ -158,7 +160,7 @@ def lend(tensor: Tensor, owner: object, *, versioned: bool, flags: int) -> objec
 def _disarm_deleters() -> None:
     """Let tensors outlive the interpreter: from now on their deleter does nothing."""
     harmless = ctypes.cast(ctypes.pythonapi.Py_IsInitialized, c_void_p).value
-    for loan in _loans.copy():
-        loan.managed.deleter = harmless
+    for export in _exports.copy():
+        export.managed.deleter = harmless
     for offer in _offers.copy():
         _keep_for_ever(offer)  # its finalizer could run after this module has been cleared

@@ -1,4 +1,4 @@
-"""Lending a `Buffer` to another library, after the work that we have queued on it."""
+"""Lending a buffer to another library, after the work that we have queued on it."""
 
 from __future__ import annotations
 
@@ -6,26 +6,31 @@ import ctypes
 import math
 from typing import Any
 
-from cudajit import _contexts
 from cudajit._interop import dlpack as capsules
-from cudajit._interop.ordering import LEGACY_STREAM
-from cudajit.memory import Buffer
-from cudajit.stream import Stream, _as_stream
+from cudajit._interop.streams import as_stream
+from cudajit._memory import copies
+from cudajit._memory.allocation import allocate
+from cudajit._memory.spans import MemoryKind, Span
+from cudajit._ownership import events, streams
+from cudajit._ownership.queues import LEGACY, fences_of
+from cudajit._ownership.streams import StreamClaim
+from cudajit._types.dtypes import dlpack_code_of, record_of
+from cudajit_bindings import driver as cu
 
 _NO_ORDERING = -1
 _HOST = (capsules.CPU, 0)
 
 
-def dlpack_device(buffer: Buffer) -> tuple[int, int]:
+def dlpack_device(span: Span) -> tuple[int, int]:
     """``__dlpack_device__``. DLPack gives pinned and managed memory the device number 0."""
-    buffer._resource.check()
-    if buffer.kind == "device":
-        return capsules.CUDA, buffer._resource.context.device
-    return capsules.CUDA_HOST if buffer.kind == "pinned" else capsules.CUDA_MANAGED, 0
+    span.claim.hold()
+    if span.kind == "device":
+        return capsules.CUDA, span.claim.resource.context.device
+    return capsules.CUDA_HOST if span.kind == "pinned" else capsules.CUDA_MANAGED, 0
 
 
 def dlpack(
-    buffer: Buffer,
+    span: Span,
     *,
     stream: int | None = None,
     max_version: tuple[int, int] | None = None,
@@ -33,84 +38,74 @@ def dlpack(
     copy: bool | None = None,
 ) -> object:
     """``__dlpack__``, as the Python array API standard describes it."""
-    home = dlpack_device(buffer)
+    home, context = dlpack_device(span), span.claim.resource.context
     device = home if dl_device is None else (int(dl_device[0]), int(dl_device[1]))
-    if buffer.dtype._dlpack_code is None:
-        raise BufferError(f"DLPack has no type for {buffer.dtype}: export .view('uint8') instead")
-    if device not in (home, _HOST, (capsules.CUDA, buffer._resource.context.device)):
+    if (code := dlpack_code_of(span.dtype)) is None:
+        raise BufferError(f"DLPack has no type for {span.dtype}: export .view('uint8') instead")
+    if device not in (home, _HOST, (capsules.CUDA, context.device)):
         raise BufferError(f"a buffer on DLPack device {home} cannot be exported to {device}")
     if stream is not None and (not isinstance(stream, int) or isinstance(stream, bool)):
         raise TypeError(f"stream must be an int or None, not {type(stream).__name__}")
     if stream is not None and (stream == 0 or stream < _NO_ORDERING):
         raise ValueError(f"DLPack forbids stream {stream}; the default stream is 1 or None")
-    must_copy = device == _HOST and buffer.kind == "device"
+    must_copy = device == _HOST and span.kind == "device"
     if must_copy and copy is False:
         raise BufferError("device memory cannot reach the host without a copy")
 
     copied = bool(copy or must_copy)
     if copied:
-        buffer = _copy(buffer, "pinned" if device == _HOST else buffer.kind)
+        span = _copy(span, "pinned" if device == _HOST else span.kind)
     elif stream is None and device[0] != capsules.CUDA:  # the consumer may be the host
-        _finish_work_on(buffer)
+        for event in fences_of(span.claim.resource):
+            context.call_relaxed(cu.cuEventSynchronize, event)
     elif stream != _NO_ORDERING:
-        _order_before(buffer, stream or LEGACY_STREAM)
+        _order_before(span, as_stream(stream or LEGACY, context))
 
-    shape = buffer.shape
+    shape = span.shape
     axes = ctypes.c_int64 * len(shape)
     strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-    tensor = capsules.Tensor(buffer.handle, *device, len(shape), buffer.dtype._dlpack_code)
-    tensor.bits, tensor.lanes = 8 * buffer.dtype.itemsize, 1
+    tensor = capsules.Tensor(span.address, *device, len(shape), code, 8 * span.dtype.itemsize, 1)
     tensor.shape, tensor.strides = axes(*shape), axes(*strides)
     return capsules.lend(
         tensor,
-        (tensor, buffer._resource.pin()),
+        (tensor, span.claim.hold()),
         versioned=max_version is not None and max_version[0] >= capsules.VERSION[0],
         flags=capsules.IS_COPIED if copied else 0,
     )
 
 
-def array_interface(buffer: Buffer) -> dict[str, Any]:
+def array_interface(span: Span) -> dict[str, Any]:
     """``__cuda_array_interface__``, version 3."""
-    address, dtype = buffer.handle, buffer.dtype
+    span.claim.hold()
+    # The protocol names one stream. The default one outlives any consumer, as it must.
+    is_ordered = _order_before(span, streams.default_stream(span.claim.resource.context))
     interface = {
         "version": 3,
-        "shape": buffer.shape,
-        "typestr": dtype.typestr,
-        "data": (address if buffer.nbytes else 0, False),
+        "shape": span.shape,
+        "typestr": span.dtype.typestr,
+        "data": (span.address if span.nbytes else 0, False),
         "strides": None,
-        # The protocol names one stream. The default one outlives any consumer, as it must.
-        "stream": LEGACY_STREAM if _order_before(buffer, LEGACY_STREAM) else None,
+        "stream": LEGACY if is_ordered else None,
     }
-    if dtype._record is not None:
-        interface["descr"] = dtype._record.descr
+    if (record := record_of(span.dtype)) is not None:
+        interface["descr"] = record.descr
     return interface
 
 
-def _order_before(buffer: Buffer, consumer: int) -> bool:
-    """Make a stream wait for our work on the buffer, unless that would ruin a capture."""
-    context = buffer._resource.context
-    queue = _as_stream(consumer, context)._queue
-    if context.call(queue.is_capturing):
+def _order_before(span: Span, consumer: StreamClaim) -> bool:
+    """Make a stream wait for our work on the memory, unless that would ruin a capture."""
+    if consumer.call(consumer.queue.is_capturing):
         return False
-    _contexts.order_after(buffer._resource, queue.address)
+    for event in fences_of(span.claim.resource, exempt=consumer.queue):
+        events.wait_for(consumer, event, external=False)
     return True
 
 
-def _side_stream(buffer: Buffer) -> Stream:
-    """Return a new stream that follows our work on the buffer, and nothing else."""
-    stream = buffer._resource.context.call(lambda: Stream(non_blocking=True))
-    _contexts.order_after(buffer._resource, stream._queue.address)
-    return stream
-
-
-def _finish_work_on(buffer: Buffer) -> None:
-    with _side_stream(buffer) as stream:
-        stream.synchronize()
-
-
-def _copy(buffer: Buffer, kind: Any) -> Buffer:
-    target = buffer._resource.context.call(lambda: Buffer(buffer.shape, buffer.dtype, kind=kind))
-    with _side_stream(buffer) as stream:
-        target.copy_from(buffer, stream)
-        stream.synchronize()
+def _copy(span: Span, kind: MemoryKind) -> Span:
+    context = span.claim.resource.context
+    target = allocate(context, span.shape, span.dtype, kind)
+    stream = streams.create(context, non_blocking=True, priority=0)  # it waits for nothing else
+    _order_before(span, stream)
+    copies.between_buffers(target, span, stream)
+    stream.synchronize()
     return target

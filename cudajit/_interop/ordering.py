@@ -1,65 +1,104 @@
-"""Ordering between our streams and other libraries', which are known by their handles alone."""
+"""Queuing work on other libraries' arrays, in order with those libraries' own."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import Any
 
-from cudajit import _contexts
+from cudajit._interop.arrays import Array
+from cudajit._ownership import registry
+from cudajit._ownership.contexts import ContextState
+from cudajit._ownership.queues import LEGACY, PER_THREAD, is_out_of_use
+from cudajit._ownership.resources import Claim
+from cudajit._ownership.streams import StreamClaim, order
 from cudajit_bindings import Error
 from cudajit_bindings import driver as cu
 
-if TYPE_CHECKING:
-    from cudajit._inflight import Queue
-    from cudajit._interop.consume import View
-
-LEGACY_STREAM = 1  # both protocols number it as the driver does, and forbid 0 as ambiguous
+Place = tuple[ContextState, int]  # a stream: handle 1 in two contexts is two streams
 
 
-def is_capturing(stream: int) -> bool:
-    """Whether work queued on `stream` goes into a graph."""
-    if stream <= LEGACY_STREAM:
-        return False
-    return bool(cu.cuStreamIsCapturing(stream) != cu.CU_STREAM_CAPTURE_STATUS_NONE)
+def submit(
+    stream: StreamClaim,
+    function: Callable[..., object],
+    arguments: Sequence[Any],
+    claims: Sequence[Claim],
+    arrays: Sequence[Array],
+    is_current: bool,
+) -> None:
+    """Queue work after what the arrays' producers have queued, and before what they queue next.
 
-
-def streams_to_join(stream: int, arrays: Iterable[View]) -> list[int]:
-    """Return the producers' streams that work on `stream` must follow, and then be followed by."""
-    stream = stream or LEGACY_STREAM
-    producers = {array.stream for array in arrays if array.stream and array.stream != stream}
-    return [producer for producer in producers if _needs_events(stream, producer)]
-
-
-def notice_blocking(queue: Queue, arrays: Iterable[View], joined: list[int]) -> None:
-    """Remember a stream that needed no event to follow the default one, since it never will."""
-    if queue.follows_default or queue.eager or LEGACY_STREAM in joined:
+    `is_current` says that the stream was given as ``CURRENT_STREAM``. An array with an allocator of
+    its own is then left wholly to that, as in the library's own operations.
+    """
+    if not arrays:
+        stream.submit(function, arguments, claims)
         return
-    if any(array.stream == LEGACY_STREAM for array in arrays):
-        queue.follows_default = not is_capturing(queue.address)
+    queue = stream.queue
+    producers = _streams_to_join(stream, arrays)
+    held = [
+        (array.owner, array.nbytes)
+        for array in arrays
+        if queue.capture or not (array.entrust and (is_current or array.entrust()))
+    ]
+    if not producers:
+        stream.submit(function, arguments, claims, held)
+        return
+    try:
+        ours = queue.context, queue.address
+        stream.submit(_between_joins, (ours, producers, function, arguments), claims, held)
+    except BaseException:  # the work may be queued, with no producer waiting for it
+        queue.keep((), (), [(array.owner, array.nbytes) for array in arrays])
+        raise
 
 
-def _needs_events(stream: int, producer: int) -> bool:
-    if is_capturing(stream):  # a graph cannot wait for work outside itself
-        return is_capturing(producer)
-    if stream == LEGACY_STREAM:
-        if is_capturing(producer):
-            raise Error(
-                f"an array's stream ({producer:#x}) is being captured, and the default stream "
-                "cannot join a capture; launch on that stream: kernel[grid, block, stream]"
-            )
-        return True
-    # The default stream and a blocking one wait for each other unasked. An event on the default
-    # stream would also make all blocking streams wait for one another.
-    return producer != LEGACY_STREAM or bool(
-        cu.cuStreamGetFlags(stream) & cu.CU_STREAM_NON_BLOCKING
-    )
+def _between_joins(
+    ours: Place,
+    producers: Sequence[Place],
+    function: Callable[..., object],
+    arguments: Sequence[Any],
+) -> None:
+    for producer in producers:
+        order(ours, producer)
+    function(*arguments)
+    for producer in producers:
+        order(producer, ours)
 
 
-def wait(stream: int, other: int) -> None:
-    """Make `stream` wait for all that `other` holds now. The host does not wait."""
-    # An event must come from the context of the stream that records it.
-    context = _contexts.state_of(cu.cuStreamGetCtx(other))
-    event = context.spare_event()
-    cu.cuEventRecord(event, other)
-    cu.cuStreamWaitEvent(stream, event, 0)
-    context.spare_events.append(event)  # recording it again does not change this wait
+def context_of(device: int | None, ours: ContextState) -> ContextState:
+    """Return the context of another library's array, which is nearly always a primary one."""
+    return ours if device in (None, ours.device) else registry.primary(device)
+
+
+def _streams_to_join(stream: StreamClaim, arrays: Sequence[Array]) -> list[Place]:
+    context, address = stream.queue.context, stream.queue.address or LEGACY
+    producers: list[Place] = []
+    for array in arrays:
+        if not array.stream or (array.stream == address and array.device == context.device):
+            continue
+        home = context_of(array.device, context)
+        if array.stream > PER_THREAD:
+            home = registry.state_of(home.call(cu.cuStreamGetCtx, array.stream))
+        producer = home, array.stream
+        if producer not in producers and _needs_events(stream, producer):
+            producers.append(producer)
+    return producers
+
+
+def _needs_events(stream: StreamClaim, producer: Place) -> bool:
+    queue, (context, address) = stream.queue, producer
+    if context is queue.context:
+        if address == (queue.address or LEGACY):
+            return False
+        # The default stream and a blocking one wait for each other unasked. An event on the default
+        # stream would also make all blocking streams wait for one another.
+        if address == LEGACY and queue.is_blocking:
+            return False
+    is_theirs_captured = address != LEGACY and context.call(is_out_of_use, address)
+    if queue.address and stream.call(queue.is_capturing):
+        return is_theirs_captured  # a graph cannot wait for work outside itself
+    if is_theirs_captured and not queue.address:
+        raise Error(
+            f"an array's stream ({address:#x}) is being captured, and the default stream cannot "
+            "join a capture; launch on that stream: kernel[grid, block, cudajit.CURRENT_STREAM]"
+        )
+    return not (context is queue.context and address == LEGACY and stream.is_blocking())

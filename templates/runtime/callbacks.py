@@ -24,7 +24,8 @@ _FAILED = 1
 """What a callback that raised returns. It cancels a compile, and is not a success status."""
 
 _tokens = itertools.count(1)
-_registered: weakref.WeakValueDictionary[int, Registration] = weakref.WeakValueDictionary()
+# Not a WeakValueDictionary, whose Python code would swallow a Ctrl-C while it removes an entry.
+_registered: dict[int, weakref.ref[Registration]] = {}
 _awaited: dict[int, Registration] = {}
 _queued: set[int] = set()
 _for_good: list[object] = []
@@ -81,7 +82,8 @@ class CallbackType(pointers.Pointer):
     def _dispatch(self, *arguments: Any) -> Any:
         _notice_foreign_thread()
         token = address_of(arguments[self._readers.index(None)])
-        if (registration := _registered.get(token)) is None:
+        entry = _registered.get(token)
+        if (registration := entry() if entry else None) is None:
             return 0 if self._returns else None
         try:
             return self._invoke(registration.function, *arguments)
@@ -144,7 +146,9 @@ class Registration:
         self.function, self.pointer = function, pointer
         self._token = next(_tokens)
         self._is_done = False
-        _registered[self._token] = self
+        _registered[self._token] = weakref.ref(
+            self, functools.partial(_registered.pop, self._token)
+        )
 
     @property
     def user_data(self) -> Any:

@@ -24,7 +24,7 @@ _LOST = (
 
 
 class Calls:
-    """The library's C functions, by symbol. Each is looked up at its first use."""
+    """The library's C functions, as attributes. Each is looked up at its first use."""
 
     def __init__(self, resolve: Callable[[str], Any]) -> None:
         self.__resolve = resolve
@@ -51,6 +51,8 @@ class Library:
     ) -> None:
         self.title, self.search = title, search
         self.calls = Calls(self._resolve)
+        self.functions = Calls(self._resolve_name)
+        """The same as ``calls``, by the names that the header maps to those symbols."""
         self._package, self._status, self._hints = package, status, hints or {}
         self._describer, self._version, self._initializer = describe_status, version, initializer
         self._fatal = fatal
@@ -103,9 +105,16 @@ class Library:
         symbol = self._module("_index").SYMBOL_OF.get(name)
         return symbol is not None and self.exports(symbol)
 
+    def symbol(self, name: str) -> str:
+        return str(self._module("_index").SYMBOL_OF.get(name, name))
+
     def address(self, name: str) -> int:
-        symbol = self._module("_index").SYMBOL_OF.get(name, name)
-        return int(self.ffi.cast("uintptr_t", self._function(symbol)))
+        return int(self.ffi.cast("uintptr_t", self._function(self.symbol(name))))
+
+    def older(self, name: str) -> Any:
+        """The wrapper of a function's superseded symbol, for a library that lacks today's."""
+        symbols, wrappers = self._module("_index").SYMBOLS, vars(self._module("_older"))
+        return next(wrappers[it] for it in symbols if symbols[it][0] == name and it in wrappers)
 
     def entry(self, symbol: str) -> Any:
         """Where the accelerator finds a function. It is empty while calls go through Python."""
@@ -169,8 +178,17 @@ class Library:
             self._forget(symbol)
         return function
 
+    def _resolve_name(self, name: str) -> Any:
+        era = self._era
+        function = vars(self.functions)[name] = getattr(self.calls, self.symbol(name))
+        if self._era is not era:
+            vars(self.functions).pop(name, None)
+        return function
+
     def _forget_calls(self) -> None:
         self._era = object()
+        for name in {*vars(self.functions).copy()} - {"_Calls__resolve"}:
+            vars(self.functions).pop(name, None)
         for symbol in {*vars(self.calls).copy(), *self._entries.copy()} - {"_Calls__resolve"}:
             self._forget(symbol)
 

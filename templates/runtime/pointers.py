@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import operator
 import os
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -63,7 +65,9 @@ def _from_view(view: memoryview, name: str, size: int = 0, *, writable: bool = F
     _check_size(view.nbytes, size, name)
     # The view pins the buffer. An export of the view itself, which from_buffer would hold,
     # crashes Python when the collector clears both in one cycle.
-    return ffi.gc(ffi.cast(VOID_POINTER, ffi.from_buffer(view)), lambda _, pinned=view: None)
+    # The destructor only holds the view. It is C code, since Python code would swallow a Ctrl-C.
+    holder = functools.partial(operator.is_, view)
+    return ffi.gc(ffi.cast(VOID_POINTER, ffi.from_buffer(view)), holder)
 
 
 def _check_size(held: int, size: int, name: str) -> None:

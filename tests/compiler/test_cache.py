@@ -6,7 +6,8 @@ import stat
 
 import pytest
 
-from cudajit._compiler import cache, headers
+from cudajit._compiler import headers
+from cudajit._compiler.cache import entries as cache
 from cudajit_bindings import CompileError, nvrtc
 from tests.compiler.support import (
     SAXPY,

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from cudajit._compiler import demangle, probe
+from cudajit._compiler.signatures import demangle, probe
 
 SYMBOLS = {
     "saxpy": ("saxpy", None),

@@ -10,7 +10,7 @@ import pytest
 
 import cudajit
 from cudajit import driver as cu
-from cudajit._compiler import cache
+from cudajit._compiler.cache import entries as cache
 from tests.compiler.support import (
     SAXPY,
     SAXPY_SIGNATURE,

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from cudajit._signature import CType
+from cudajit._types.signature import CType
 from tests.compiler.support import build
 
 NUMBERS = [

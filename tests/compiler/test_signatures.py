@@ -3,7 +3,7 @@
 import pytest
 
 import cudajit
-from cudajit._compiler import demangle
+from cudajit._compiler.signatures import demangle
 from cudajit_bindings import nvrtc
 from tests.compiler.support import SAXPY, SAXPY_SIGNATURE, build, signatures
 

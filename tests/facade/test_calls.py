@@ -244,9 +244,18 @@ def test_reused_operands_cost_one_call_each_time(fake):
     for _ in range(500):
         buffer.copy_from(source, stream)
         event.record(stream)
+    assert fake.names() == ["cuMemcpyHtoDAsync", "cuEventRecordWithFlags"] * 500
+
+
+def test_ordered_memory_costs_two_calls_and_some_questions(fake):
+    stream = cudajit.Stream()
+    fake.forget()
+    for _ in range(500):
         cudajit.empty(8, stream=stream).close()
-    once = ["cuMemcpyHtoDAsync", "cuEventRecordWithFlags", "cuMemAllocAsync", "cuMemFreeAsync"]
-    assert fake.names() == once * 500
+    # Other code may have reset the context, or be capturing.
+    questions = "cuCtxGet", "cuStreamIsCapturing", "cuThreadExchangeStreamCaptureMode"
+    work = [name for name in fake.names() if not name.startswith(questions)]
+    assert work == ["cuMemAllocAsync", "cuMemFreeAsync"] * 500
 
 
 def test_ordered_memory_is_freed_at_once_on_its_own_stream(fake):

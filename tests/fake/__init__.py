@@ -5,8 +5,10 @@ A conftest gets the fixtures with ``from tests.fake.fixtures import *``. See fak
 
 import contextlib
 import ctypes
+import functools
 import re
 import subprocess
+import weakref
 from pathlib import Path
 from typing import NamedTuple
 
@@ -75,11 +77,15 @@ class FakeDriver:
     def __init__(self, path):
         self.path = str(path)
         self._library = ctypes.CDLL(self.path)
+        self._foreign = []
 
     def _variable(self, name, c_type=ctypes.c_int):
         return c_type.in_dll(self._library, f"fake_{name}")
 
-    def configure(self, *, devices=2, capability=(9, 0), capacity=1 << 30, recording=True):
+    def configure(
+        self, *, devices=2, capability=(9, 0), capacity=1 << 30, recording=True, pools=True
+    ):
+        self._variable("has_pools").value = pools
         self._variable("device_count").value = devices
         self._variable("major").value, self._variable("minor").value = capability
         self._variable("capacity", ctypes.c_size_t).value = capacity
@@ -117,6 +123,35 @@ class FakeDriver:
         finally:
             self._library.fake_set_lazy(0)
 
+    def check_order(self, what="all work"):
+        """Count it as a fault if "all work", or only "frees", could overtake work on its memory."""
+        self._library.fake_check_order(("nothing", "frees", "all work").index(what))
+
+    def set_trap(self, number, *, status=0, pause=None):
+        """At the start of this thread's `number`th call from now, fail or call `pause`."""
+        self._pause = pause and ctypes.CFUNCTYPE(None)(pause)
+        self._library.fake_set_trap(number, int(status), self._pause)
+
+    def remove_trap(self):
+        """Return the name of the call that was trapped, if one was."""
+        self._library.fake_remove_trap.restype = ctypes.c_char_p
+        symbol = self._library.fake_remove_trap()
+        return symbol and re.sub(r"_v\d$", "", symbol.decode())
+
+    def foreign_memory(self, size):
+        """Return an address, and an object whose end frees it without waiting for any work."""
+        allocate, release = self._library.fake_allocate, self._library["fake_release"]
+        allocate.restype = ctypes.c_size_t
+        address, owner = allocate(ctypes.c_size_t(size)), set()
+        # No Python code, which a test's Ctrl-C could stop. C ignores the second argument.
+        release.argtypes = ctypes.c_size_t, ctypes.py_object
+        self._foreign.append(weakref.ref(owner, functools.partial(release, address)))
+        return address, owner
+
+    def waits(self):
+        """Count the times that the host has had to wait for unfinished work."""
+        return self._variable("wait_count").value
+
     def live(self, kind):
         """Count what the driver holds: "allocations", "streams", "events", "modules", ..."""
         if kind == "allocations":
@@ -129,10 +164,14 @@ class FakeDriver:
         found, count.value = count.value, 0
         return self._variable("last_fault", ctypes.c_char * 200).value.decode() if found else None
 
-    def watch_launches(self, *sizes):
-        """Say what sizes every kernel's parameters have. Return the list that launches go to."""
+    def set_parameters(self, *sizes):
+        """Say what sizes every kernel's parameters have."""
         self._variable("parameter_sizes", ctypes.c_size_t * len(sizes))[:] = sizes
         self._variable("parameter_count", ctypes.c_size_t).value = len(sizes)
+
+    def watch_launches(self, *sizes):
+        """Like `set_parameters`. Return the list that launches go to."""
+        self.set_parameters(*sizes)
         launches = []
 
         def record(function, configuration, parameters, _extra):

@@ -3,7 +3,7 @@
 
 #include "fake.h"
 
-int fake_device_count = 2, fake_major = 9, fake_minor = 0;
+int fake_device_count = 2, fake_major = 9, fake_minor = 0, fake_has_pools = 1;
 
 static __thread object *stack[64];
 static __thread int depth;
@@ -29,6 +29,7 @@ static object *start(int device, unsigned flags) {
 
 static int stop(object *context) {
     wait_for_all();
+    discard_captures_in(context);
     release_all_in(context);
     return destroy(context, CONTEXT);
 }
@@ -60,7 +61,8 @@ int cuDeviceGetAttribute(int *value, int attribute, int device) {
     const int known[] = {
         [1] = 1024, [2] = 1024, [3] = 1024, [4] = 64, [5] = INT32_MAX, [6] = 65535, [7] = 65535,
         [8] = 48 << 10, [10] = 32, [16] = 132, [39] = 2048, [41] = 1, [75] = fake_major,
-        [76] = fake_minor, [95] = 1, [97] = 227 << 10, [115] = 1, [120] = 1, [129] = 0,
+        [76] = fake_minor, [95] = 1, [97] = 227 << 10, [115] = fake_has_pools, [120] = 1,
+        [129] = 0,
     };
     if (attribute < 1 || attribute > 129) return INVALID_VALUE;
     *value = known[attribute];
@@ -181,6 +183,7 @@ int cuCtxSynchronize(void) {
     TRY(need_context());
     TRY(unsafe_in_capture());
     wait_for_all();
+    order_host_after_all(current());
     return OK;
 }
 

@@ -7,7 +7,7 @@
 enum { MAX_CALLS = 1 << 18, MAX_RULES = 8 };
 
 struct call { const char *symbol; word context, arguments[6]; } fake_calls[MAX_CALLS];
-int fake_call_count, fake_recording = 1, fake_fault_count, fake_live[EXECUTABLE + 1];
+int fake_wait_count, fake_call_count, fake_recording = 1, fake_fault_count, fake_live[EXECUTABLE + 1];
 char fake_last_fault[200];
 
 static struct { char name[64]; int status, times; } rules[MAX_RULES];
@@ -15,6 +15,8 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t progress = PTHREAD_COND_INITIALIZER;
 static __thread const char *running;
 static __thread int is_worker;
+/* What happens at one later call of this thread: `pause` runs as if the driver were slow. */
+static __thread struct { int countdown, status; void (*pause)(void); const char *sprung_at; } trap;
 static int initialized, forked, has_worker, lazy;
 static uint64_t ids, submitted, finished, wanted;
 static work *first, *end;
@@ -27,6 +29,9 @@ static int is_named(const char *symbol, const char *name) {
 
 int enter(const char *symbol, const word *arguments) {
     if (forked) return NOT_INITIALIZED;
+    int is_trapped = trap.countdown && !--trap.countdown;
+    if (is_trapped) trap.sprung_at = symbol;
+    if (is_trapped && trap.pause) trap.pause();
     pthread_mutex_lock(&lock);
     running = symbol;
     if (fake_recording && fake_call_count < MAX_CALLS) {
@@ -35,6 +40,7 @@ int enter(const char *symbol, const word *arguments) {
         memcpy(call->arguments, arguments, sizeof call->arguments);
     }
     if (is_worker) return fault("called from a host callback"), NOT_PERMITTED;
+    if (is_trapped && trap.status) return trap.status;
     for (int i = 0; i < MAX_RULES; i++)
         if (rules[i].times && is_named(symbol, rules[i].name)) return rules[i].times--, rules[i].status;
     if (initialized || is_named(symbol, "cuInit")) return OK;
@@ -56,6 +62,7 @@ object *make(enum kind kind) {
     object *it = calloc(1, sizeof *it);
     *it = (object){.kind = kind, .alive = 1, .id = ++ids};
     if (kind != CONTEXT && current()) it->context = current(), it->context_id = current()->id;
+    if (it->context) it->context->owned[kind]++;
     fake_live[kind]++;
     return it;
 }
@@ -72,6 +79,8 @@ int destroy(object *it, enum kind kind) {
     TRY(check(it, kind));
     it->alive = 0;
     fake_live[kind]--;
+    if (it->context) it->context->owned[kind]--;
+    for (int each = STREAM; kind == CONTEXT && each < GRAPH; each++) fake_live[each] -= it->owned[each];
     return OK;
 }
 
@@ -82,6 +91,9 @@ static void perform(work *item) {
         pthread_mutex_lock(&lock);
     } else if (item->kind == FREE) {
         release(item->target);
+    } else if (item->kind == KERNEL) {
+        for (int i = 0; i < MOST_POINTERS; i++)
+            if (is_freed(item->pointers[i])) fault("a kernel used freed memory");
     } else if (is_freed(item->target) || (item->kind == COPY && is_freed(item->source))) {
         fault("queued work used freed memory");
     } else if (item->kind == COPY) {
@@ -121,6 +133,7 @@ int submit(object *stream, work item) {
         return OK;
     }
     stream->last = ++submitted;
+    order_work(stream, &item);
     if (!lazy && item.kind != CALL && finished + 1 == submitted) {
         perform(&item);
         finished++;
@@ -134,6 +147,7 @@ int submit(object *stream, work item) {
 }
 
 void wait_for(uint64_t number) {
+    fake_wait_count += finished < number;
     if (number > wanted) wanted = number;
     pthread_cond_broadcast(&progress);
     while (finished < number) pthread_cond_wait(&progress, &lock);
@@ -159,6 +173,30 @@ void fake_fail(const char *name, int status, int times) {
 }
 
 void fake_stop_failing(void) { memset(rules, 0, sizeof rules); }
+
+void fake_set_trap(int countdown, int status, void (*pause)(void)) {
+    trap.countdown = countdown, trap.status = status, trap.pause = pause, trap.sprung_at = NULL;
+}
+
+const char *fake_remove_trap(void) {
+    trap.countdown = 0;
+    return trap.sprung_at;
+}
+
+/* Memory of another library, whose allocator waits for nothing. */
+word fake_allocate(size_t size) {
+    word address = 0;
+    pthread_mutex_lock(&lock);
+    allocate(&address, size, POOL, current());
+    pthread_mutex_unlock(&lock);
+    return address;
+}
+
+void fake_release(word address) {
+    pthread_mutex_lock(&lock);
+    release(address);
+    pthread_mutex_unlock(&lock);
+}
 
 static void in_child(void) { forked = 1; }
 

@@ -48,16 +48,11 @@ def fake(fake_builds, fake_version, tmp_path):
 
 
 def _forget_contexts():
-    from cudajit import _contexts, _lifetime, stream
+    from cudajit._ownership import registry, resources, streams
 
-    for state in _contexts.open_states():
-        state.end("its test is over")
-    for table in (
-        _contexts._states,
-        _contexts._primary_devices,
-        _lifetime.postponed,
-        stream._known,
-    ):
+    registry.abandon_all("its test is over", refuse=False)
+    tables = registry._states, registry._lasting, registry._primary_devices, streams._known
+    for table in *tables, *resources.postponed.values():
         table.clear()
 
 

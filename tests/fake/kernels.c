@@ -134,7 +134,11 @@ static int launch(const configuration *launch, object *function, void **paramete
         launch->shared_bytes > function->values[MAX_DYNAMIC_SHARED])
         return INVALID_VALUE;
     if (fake_on_launch) fake_on_launch(function, launch, parameters, extra);
-    return submit(stream, (work){.kind = NOTHING});
+    work item = {.kind = KERNEL};
+    for (size_t i = 0, found = 0; parameters && i < fake_parameter_count; i++)
+        if (fake_parameter_sizes[i] == sizeof(word) && found < MOST_POINTERS)
+            memcpy(&item.pointers[found++], parameters[i], sizeof(word));
+    return submit(stream, item);
 }
 
 int cuLaunchKernelEx(const configuration *how, object *function, void **parameters, void **extra) {

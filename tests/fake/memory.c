@@ -9,11 +9,12 @@ enum { MAX_BLOCKS = 1 << 16, PAGE = 4096 };
 
 size_t fake_capacity = (size_t)1 << 30, fake_used;
 int fake_block_count;
+extern int fake_has_pools;
 
-static struct block { word address, size; enum memory kind; object *context; } blocks[MAX_BLOCKS];
+static block blocks[MAX_BLOCKS];
 static word arena, arena_used;
 
-static struct block *find(word address) {
+block *find(word address) {
     for (int i = fake_block_count - 1; i >= 0; i--)
         if (address - blocks[i].address < blocks[i].size) return &blocks[i];
     return NULL;
@@ -32,7 +33,7 @@ int allocate(word *address, size_t size, enum memory kind, object *context) {
         *address = arena + arena_used;
         arena_used += (size + PAGE - 1) / PAGE * PAGE;
     }
-    blocks[fake_block_count++] = (struct block){*address, size, kind, context};
+    blocks[fake_block_count++] = (block){.address = *address, .size = size, .kind = kind, .context = context};
     fake_used += size;
     return OK;
 }
@@ -65,7 +66,7 @@ static int free_now(word address, unsigned kinds) {
     struct block *block = find(address);
     if (!block || block->address != address || !(kinds >> block->kind & 1))
         return fault("this is not live memory of that kind");
-    if (block->kind != POOL) wait_for_all();
+    if (block->kind != POOL) wait_for_all(), order_host_after_all(current());
     release(address);
     return OK;
 }
@@ -107,7 +108,9 @@ int cuMemHostUnregister(word address) { ENTER(address); return free_now(address,
 int cuMemAllocAsync(word *address, size_t size, object *stream) {
     ENTER(size, (word)stream);
     TRY(resolve(&stream));
-    if (!stream->graph) TRY(unsafe_in_capture());
+    if (!fake_has_pools) return NOT_SUPPORTED;
+    if (stream->graph) return fault("the allocation would be captured");
+    TRY(unsafe_in_capture());
     return allocate(address, size, POOL, stream->context);
 }
 
@@ -131,17 +134,18 @@ static int queue(object *stream, work item) {
 static int queue_and_wait(work item) {
     TRY(queue(NULL, item));
     wait_for_all();
+    order_host_after_all(current());
     return OK;
 }
 
 #define DEFINE_COPY(name, async_name) \
     int name(word target, word source, size_t size) { \
         ENTER(target, source, size); \
-        return queue_and_wait((work){NULL, COPY, target, source, size, 1}); \
+        return queue_and_wait((work){NULL, COPY, target, source, size, 1, {0}}); \
     } \
     int async_name(word target, word source, size_t size, object *stream) { \
         ENTER(target, source, size, (word)stream); \
-        return queue(stream, (work){NULL, COPY, target, source, size, 1}); \
+        return queue(stream, (work){NULL, COPY, target, source, size, 1, {0}}); \
     }
 DEFINE_COPY(cuMemcpy, cuMemcpyAsync)
 DEFINE_COPY(cuMemcpyHtoD_v2, cuMemcpyHtoDAsync_v2)
@@ -150,13 +154,15 @@ DEFINE_COPY(cuMemcpyDtoD_v2, cuMemcpyDtoDAsync_v2)
 
 int cuMemcpyPeerAsync(word target, object *to, word source, object *from, size_t size, object *stream) {
     ENTER(target, (word)to, source, (word)from, size, (word)stream);
-    return queue(stream, (work){NULL, COPY, target, source, size, 1});
+    TRY(check(to, CONTEXT));
+    TRY(check(from, CONTEXT));
+    return queue(stream, (work){NULL, COPY, target, source, size, 1, {0}});
 }
 
 #define DEFINE_FILL(bits) \
     int cuMemsetD##bits##Async(word target, uint##bits##_t value, size_t count, object *stream) { \
         ENTER(target, value, count, (word)stream); \
-        return queue(stream, (work){NULL, FILL, target, value, count, bits / 8}); \
+        return queue(stream, (work){NULL, FILL, target, value, count, bits / 8, {0}}); \
     }
 DEFINE_FILL(8)
 DEFINE_FILL(16)

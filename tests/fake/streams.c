@@ -4,7 +4,7 @@
 #include "fake.h"
 
 enum { GLOBAL_MODE, THREAD_LOCAL_MODE, RELAXED_MODE };
-enum { NON_BLOCKING = 1, DISABLE_TIMING = 2, EXTERNAL = 1 };
+enum { DISABLE_TIMING = 2, EXTERNAL = 1 };
 
 static __thread int thread_mode;
 static object *capturing; /* the streams that are, linked by next_capture */
@@ -27,6 +27,8 @@ static int look_up(object **stream) {
     *stream = *own;
     return OK;
 }
+
+int is_default(const object *stream) { return stream->context->values[31] == (word)stream; }
 
 /* The same for a stream that is given work: the default one would have to join a capture. */
 int resolve(object **stream) {
@@ -87,7 +89,7 @@ int cuStreamQuery(object *stream) {
     ENTER((word)stream);
     TRY(resolve(&stream));
     TRY(may_wait(stream));
-    return has_finished(stream->last) ? OK : NOT_READY;
+    return has_finished(stream->last) ? (order_host_after(stream), OK) : NOT_READY;
 }
 
 int cuStreamSynchronize(object *stream) {
@@ -96,6 +98,7 @@ int cuStreamSynchronize(object *stream) {
     TRY(resolve(&stream));
     TRY(may_wait(stream));
     is_legacy ? wait_for_all() : wait_for(stream->last);
+    order_host_after(stream);
     return OK;
 }
 
@@ -106,6 +109,7 @@ int cuStreamWaitEvent(object *stream, object *event, unsigned flags) {
     if (flags == EXTERNAL && !stream->graph) return ILLEGAL_STATE;
     if (event->graph && event->graph->thread && !stream->graph) join(stream, event->graph);
     if (!stream->graph && event->last > stream->last) stream->last = event->last;
+    order_wait(stream, event);
     return OK;
 }
 
@@ -132,6 +136,7 @@ static int record(object *event, object *stream, unsigned flags) {
     if (flags == EXTERNAL && !stream->graph) return ILLEGAL_STATE;
     event->graph = flags == EXTERNAL ? NULL : stream->graph;
     event->last = stream->last;
+    order_record(event, stream);
     return OK;
 }
 
@@ -149,7 +154,7 @@ int cuEventQuery(object *event) {
     ENTER((word)event);
     TRY(check(event, EVENT));
     TRY(may_wait(event));
-    return has_finished(event->last) ? OK : NOT_READY;
+    return has_finished(event->last) ? (order_host_after(event), OK) : NOT_READY;
 }
 
 int cuEventSynchronize(object *event) {
@@ -157,6 +162,7 @@ int cuEventSynchronize(object *event) {
     TRY(check(event, EVENT));
     TRY(may_wait(event));
     wait_for(event->last);
+    order_host_after(event);
     return OK;
 }
 
@@ -199,16 +205,28 @@ int cuStreamBeginCapture_v2(object *stream, int mode) {
     return OK;
 }
 
-int cuStreamEndCapture(object *stream, object **out) {
-    ENTER((word)stream);
-    TRY(look_up(&stream));
-    object *graph = stream->graph;
-    if (!graph) return ILLEGAL_STATE;
+static void disband(object *graph) {
     for (object **link = &capturing; *link;) {
         if ((*link)->graph == graph) (*link)->graph = NULL, *link = (*link)->next_capture;
         else link = &(*link)->next_capture;
     }
     graph->thread = 0;
+}
+
+void discard_captures_in(object *context) {
+    for (object *it = capturing; it;) {
+        object *graph = it->context == context ? it->graph : NULL;
+        if (graph) disband(graph), destroy(graph, GRAPH);
+        it = graph ? capturing : it->next_capture;
+    }
+}
+
+int cuStreamEndCapture(object *stream, object **out) {
+    ENTER((word)stream);
+    TRY(look_up(&stream));
+    object *graph = stream->graph;
+    if (!graph) return ILLEGAL_STATE;
+    disband(graph);
     *out = graph->invalidated ? NULL : graph;
     return graph->invalidated ? (destroy(graph, GRAPH), CAPTURE_INVALIDATED) : OK;
 }

@@ -1,11 +1,14 @@
 """These tests need a GPU. Without one they skip, or under `make test-gpu` they fail."""
 
 import functools
+import os
 
 import pytest
 
 from cudajit_bindings import Error
 from cudajit_bindings import driver as cu
+
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or JAX takes most of the GPU
 
 
 @functools.cache

@@ -1,7 +1,6 @@
 """Arrays and streams to and from real PyTorch, CuPy and JAX."""
 
 import gc
-import os
 import weakref
 
 import numpy as np
@@ -9,8 +8,6 @@ import pytest
 
 import cudajit
 from tests.launch.paths import QUICKEST, path_of
-
-os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or JAX takes most of the GPU
 
 # The delay makes a missing wait show as a wrong result.
 SOURCE = """
@@ -118,8 +115,9 @@ def test_tensors_take_the_quick_path_where_no_event_is_needed(copy, torch):
         (None, None, quickest),
         (None, cudajit.Stream(), quickest),
         (side, side, quickest),
-        (None, cudajit.Stream(non_blocking=True), "full"),
-        (side, None, "full"),
+        (None, cudajit.Stream(non_blocking=True), "python"),
+        (side, None, "python"),
+        (side, cudajit.CURRENT_STREAM, quickest),
     ]:
         torch.cuda.synchronize()
         with torch.cuda.stream(theirs):
@@ -232,7 +230,7 @@ def test_cupy_arrays_take_the_quick_path_where_no_event_is_needed(copy, cupy):
     for theirs, ours, path in [
         (cupy.cuda.Stream.null, None, "python"),
         (side, side, "python"),
-        (side, None, "full"),
+        (side, None, "python"),
     ]:
         cupy.cuda.Device().synchronize()
         with theirs:

@@ -1,15 +1,15 @@
-"""A launch goes by C, by the quick path in Python, or through the full check."""
+"""A launch goes by C, by the quick packer in Python, or through the full check."""
 
 import sys
 
-from cudajit._function import Function
-from cudajit_bindings._runtime import speedups
+from cudajit._launch.launching import Launcher
+from cudajit._launch.native import extension
 
-QUICKEST = "c" if speedups.native else "python"
+QUICKEST = "c" if extension else "python"
 
 
 def launch_in_full(launch, *arguments):
-    launch._function.launch(launch._config, launch._stream, arguments)
+    launch._launcher.launch_in_full(arguments)
 
 
 def path_of(launch, *arguments, **named):
@@ -21,6 +21,6 @@ def path_of(launch, *arguments, **named):
         launch(*arguments, **named)
     finally:
         sys.setprofile(previous)
-    if Function.launch.__code__ in entered:
+    if Launcher.launch_in_full.__code__ in entered:
         return "full"
-    return "python" if any(code.co_filename == "<cudajit launch>" for code in entered) else "c"
+    return "python" if Launcher.launch.__code__ in entered else "c"

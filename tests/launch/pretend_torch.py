@@ -11,7 +11,7 @@ from types import SimpleNamespace
 from tests.launch.producers import TENSOR, new_capsule
 
 strided = object()
-current_stream = 0
+current_stream, is_external = 0, False
 _C = SimpleNamespace(_cuda_getCurrentRawStream=lambda device: current_stream)
 
 
@@ -29,9 +29,42 @@ float32, float64 = dtype("float32", 2, 32), dtype("float64", 2, 64)
 complex64, complex32 = dtype("complex64", 5, 64), dtype("complex32", 5, 32)
 
 
-class Storage:
+class Stream:
+    """As torch.accelerator gives it. An odd id is of a stream that PyTorch made."""
+
+    device, device_type = SimpleNamespace(type="cuda"), 1
+
+    def __init__(self, stream_id, device_index=0, device_type=1):
+        self.stream_id, self.device_index = stream_id, device_index
+
+
+class CudaStream(Stream):
+    @property
+    def cuda_stream(self):
+        return self.stream_id & ~1
+
+
+def _current(device):
+    is_pooled = current_stream and not is_external
+    return CudaStream(current_stream | bool(is_pooled), device)
+
+
+cuda = SimpleNamespace(Stream=CudaStream, current_stream=_current, is_initialized=lambda: True)
+
+
+class UntypedStorage:
+    def __init__(self, address=0, size=0, is_the_allocators=True):
+        self.address, self.size, self.is_the_allocators = address, size, is_the_allocators
+        self.streams = []  # what the allocator was told
+
+    def data_ptr(self):
+        return self.address
+
     def nbytes(self):
-        return 16
+        return self.size
+
+    def resizable(self):
+        return self.is_the_allocators
 
 
 @ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_void_p)
@@ -65,7 +98,8 @@ class Tensor:
     is_cuda, is_nested, negated, conjugated = True, False, False, False
 
     def __init__(self, address, shape=(4,), strides=(1,), **changes):
-        self.address, self.shape, self.strides, self.storage = address, shape, strides, Storage()
+        self.address, self.shape, self.strides = address, shape, strides
+        self.storage = UntypedStorage(address, 256)
         self.axes = (ctypes.c_int64 * (2 * len(shape)))(*shape, *strides)
         vars(self).update(changes)
 
@@ -98,6 +132,13 @@ class Tensor:
 
     def untyped_storage(self):
         return self.storage
+
+    def record_stream(self, stream):
+        self.storage.streams.append(stream.cuda_stream)
+
+    @property
+    def is_cpu(self):
+        return not self.is_cuda
 
 
 class Parameter(Tensor):

@@ -20,9 +20,9 @@ def address(fake):
 def waits(fake):
     """Return each wait as (the stream that waits, the stream that it waits for)."""
     recorded_on, pairs = {}, []
-    for call in fake.calls("cuEventRecord", "cuStreamWaitEvent"):
+    for call in fake.calls("cuEventRecordWithFlags", "cuStreamWaitEvent"):
         first, second = call.arguments[:2]
-        if call.name == "cuEventRecord":
+        if call.name == "cuEventRecordWithFlags":
             recorded_on[first] = second
         else:
             pairs.append((first, recorded_on[second]))

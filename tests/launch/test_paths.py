@@ -16,7 +16,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import cudajit
-from cudajit._arguments import familiar
+from cudajit._launch import quick_types
 from tests.fake import PTX
 from tests.launch import cases
 from tests.launch.paths import QUICKEST, launch_in_full, path_of
@@ -49,7 +49,7 @@ VALUES = (
 
 @pytest.fixture(autouse=True)
 def _numpy_is_familiar():
-    familiar.learn(np.float32(0))
+    quick_types.learn(np.float32(0))
 
 
 def outcome(launches, action):
@@ -244,9 +244,11 @@ def test_no_outcome_leaks_a_reference(fake, load):
     fake.configure(recording=False)
     stream, x, wrong = cudajit.Stream(), cudajit.empty(4, "float32"), cudajit.empty(4, "float64")
     a, n, at = float("2.5"), int("1" * 12), (1.0, float("2.5"))
-    function, queue = kernel._function, stream._queue
-    watched = [a, n, at, x, x._resource, x._address, x.dtype, wrong, wrong._resource, wrong.dtype]
-    watched += [stream, stream._resource, queue, queue.held, function, function.resource]
+    function, queue = kernel._function, stream._claim.queue
+    watched = [a, n, at, x, x._span, x.handle, x.dtype, wrong, wrong.dtype, stream]
+    watched += [queue, queue.batches, queue.context.share, function]
+    for claim in x._claim, wrong._claim, stream._claim, function.claim:
+        watched += [claim, claim.resource, claim.share]
 
     def exercise():
         for launch in kernel[1, 1, stream], kernel.configure(2, 1, stream, cluster=2):

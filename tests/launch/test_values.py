@@ -10,7 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cudajit._arguments import familiar, floats
+from cudajit._launch import quick_types
+from cudajit._types import floats
 from tests.launch import cases
 from tests.launch.paths import launch_in_full
 
@@ -30,7 +31,7 @@ def test_a_value_becomes_its_declared_type_on_both_paths(load, ctype, value, exp
 )
 def test_a_wrong_value_is_refused_by_name(load, ctype, value, error, message):
     kernel, launches = load(cases.echoes("sm_90"), f"echo<{ctype}>")
-    familiar.learn(value)
+    quick_types.learn(value)
     place = re.escape(f"argument 1 (value) of {kernel.signature}: ")
     with pytest.raises(error, match=f"^{place}.*{message}") as caught:
         kernel[1, 1](value, None)

@@ -13,7 +13,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import FOLDER, PREFIX, SUFFIX, path, sources
+from . import FOLDER, SUFFIX, path, prefix, sources
 
 _FLAGS = ("-std=c11", "-O2", "-fPIC", "-shared", "-fvisibility=hidden", "-fno-plt", "-DNDEBUG")
 _STRICT = ("-Wall", "-Wextra", "-Wno-unused-parameter", "-Werror")
@@ -25,13 +25,13 @@ class BuildError(Exception):
     pass
 
 
-def build(*, strict: bool = False, force: bool = False) -> Path:
+def build(folder: str = FOLDER, *, strict: bool = False, force: bool = False) -> Path:
     """Returns the extension's path. ``CC``, ``CFLAGS`` and ``LDFLAGS`` are honoured."""
-    target = Path(path())
+    target = Path(path(folder))
     if target.exists() and not force and _failure_to_load(target) is None:
         return target
     command = [*_compiler(), *_FLAGS, *(_STRICT if strict else ()), *_includes()]
-    command += [*_words("CFLAGS"), *(each for each in sources() if each.endswith(".c"))]
+    command += [*_words("CFLAGS"), *(each for each in sources(folder) if each.endswith(".c"))]
     try:
         # Renamed into place, so that no process ever loads half of it.
         with tempfile.TemporaryDirectory(prefix=".build-", dir=FOLDER) as scratch:
@@ -40,7 +40,7 @@ def build(*, strict: bool = False, force: bool = False) -> Path:
             if failure := failure or _failure_to_load(built):
                 raise BuildError(failure)
             built.replace(target)
-        for older in set(target.parent.glob(f"{PREFIX}*{SUFFIX}")) - {target}:
+        for older in set(target.parent.glob(f"{prefix(folder)}*{SUFFIX}")) - {target}:
             older.unlink(missing_ok=True)
     except OSError as error:
         raise BuildError(str(error)) from None
@@ -73,7 +73,7 @@ def _includes() -> list[str]:
     folders = [sysconfig.get_path("include"), sysconfig.get_path("platinclude")]
     if not Path(folders[0], "Python.h").exists():
         raise BuildError(f"{folders[0]} has no Python.h (on Debian, it comes with python3-dev)")
-    return [f"-I{folder}" for folder in folders]
+    return [f"-I{folder}" for folder in (*folders, FOLDER)]
 
 
 def _failure_to_load(file: Path) -> str | None:

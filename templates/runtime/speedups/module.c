@@ -2,23 +2,6 @@
 
 #include "speedups.h"
 
-#include <structmember.h>
-
-Py_ssize_t slot_offset(PyObject *type, const char *name)
-{
-    PyObject *descriptor = PyObject_GetAttrString(type, name);
-    if (!descriptor)
-        return -1;
-    Py_ssize_t offset = -1;
-    if (Py_IS_TYPE(descriptor, &PyMemberDescr_Type)
-        && ((PyMemberDescrObject *)descriptor)->d_member->type == T_OBJECT_EX)
-        offset = ((PyMemberDescrObject *)descriptor)->d_member->offset;
-    else
-        PyErr_Format(PyExc_TypeError, "%s is not among the __slots__ of %R", name, type);
-    Py_DECREF(descriptor);
-    return offset;
-}
-
 static PyObject *entry_get_address(PyObject *self, void *Py_UNUSED(closure))
 {
     return PyLong_FromVoidPtr(entry_address(self));
@@ -50,30 +33,7 @@ PyTypeObject EntryType = {
 
 static int fill_module(PyObject *module)
 {
-    if (PyModule_AddType(module, &EntryType) < 0 || speedups_add_calls(module) < 0)
-        return -1;
-    return speedups_add_launch(module);
+    return PyModule_AddType(module, &EntryType) < 0 ? -1 : speedups_add_calls(module);
 }
 
-static PyModuleDef_Slot module_slots[] = {
-    {Py_mod_exec, fill_module},
-#ifdef Py_mod_multiple_interpreters
-    {Py_mod_multiple_interpreters, Py_MOD_MULTIPLE_INTERPRETERS_NOT_SUPPORTED},
-#endif
-#ifdef Py_mod_gil
-    {Py_mod_gil, Py_MOD_GIL_NOT_USED},
-#endif
-    {0},
-};
-
-static PyModuleDef definition = {
-    PyModuleDef_HEAD_INIT,
-    .m_name = "_native",
-    .m_doc = "The accelerator.",
-    .m_slots = module_slots,
-};
-
-PyMODINIT_FUNC PyInit__native(void)
-{
-    return PyModuleDef_Init(&definition);
-}
+DEFINE_MODULE("The accelerator.", fill_module, NULL)

@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <structmember.h>
 
 /* Where one of a library's functions is. Library.entry makes these, and keeps them current. */
 typedef struct {
@@ -25,24 +26,63 @@ static inline void *entry_address(PyObject *entry)
 }
 
 /* Where instances of a class hold one of its __slots__, or -1 with an exception. */
-Py_ssize_t slot_offset(PyObject *type, const char *name);
+static inline Py_ssize_t slot_offset(PyObject *type, const char *name)
+{
+    PyObject *descriptor = PyObject_GetAttrString(type, name);
+    if (!descriptor)
+        return -1;
+    Py_ssize_t offset = -1;
+    if (Py_IS_TYPE(descriptor, &PyMemberDescr_Type)
+        && ((PyMemberDescrObject *)descriptor)->d_member->type == T_OBJECT_EX)
+        offset = ((PyMemberDescrObject *)descriptor)->d_member->offset;
+    else
+        PyErr_Format(PyExc_TypeError, "%s is not among the __slots__ of %R", name, type);
+    Py_DECREF(descriptor);
+    return offset;
+}
+
+/* Without the GIL, these guard an object as Python itself does. */
+#ifdef Py_GIL_DISABLED
+#define BEGIN_LOCKED(object) Py_BEGIN_CRITICAL_SECTION(object)
+#define END_LOCKED() Py_END_CRITICAL_SECTION()
+#else
+#define BEGIN_LOCKED(object) {
+#define END_LOCKED() }
+#endif
 
 /* A new reference to what a slot holds, or NULL, with no exception, if it is empty. */
 static inline PyObject *slot_get(PyObject *object, Py_ssize_t offset)
 {
     PyObject *value;
-#ifdef Py_GIL_DISABLED
-    Py_BEGIN_CRITICAL_SECTION(object);
-#endif
+    BEGIN_LOCKED(object);
     value = Py_XNewRef(*(PyObject **)((char *)object + offset));
-#ifdef Py_GIL_DISABLED
-    Py_END_CRITICAL_SECTION();
-#endif
+    END_LOCKED();
     return value;
 }
 
-/* Each adds its file's types to the module, and returns 0, or -1 with an exception. */
+#ifdef Py_mod_multiple_interpreters
+#define ONE_INTERPRETER {Py_mod_multiple_interpreters, Py_MOD_MULTIPLE_INTERPRETERS_NOT_SUPPORTED},
+#else
+#define ONE_INTERPRETER
+#endif
+#ifdef Py_mod_gil
+#define WITHOUT_THE_GIL {Py_mod_gil, Py_MOD_GIL_NOT_USED},
+#else
+#define WITHOUT_THE_GIL
+#endif
+
+/* The entry point of an extension that find() can load. */
+#define DEFINE_MODULE(doc, fill, functions) \
+    PyMODINIT_FUNC PyInit__native(void) \
+    { \
+        static PyModuleDef_Slot slots[] = { \
+            {Py_mod_exec, fill}, ONE_INTERPRETER WITHOUT_THE_GIL {0}}; \
+        static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_native", \
+            .m_doc = doc, .m_methods = functions, .m_slots = slots}; \
+        return PyModuleDef_Init(&definition); \
+    }
+
+/* Adds the calls' types to the module, and returns 0, or -1 with an exception. */
 int speedups_add_calls(PyObject *module);
-int speedups_add_launch(PyObject *module);
 
 #endif

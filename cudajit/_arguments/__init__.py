@@ -1,1 +1,0 @@
-"""From Python arguments to the bytes of a kernel's parameters."""

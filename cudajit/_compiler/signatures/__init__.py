@@ -1,0 +1,1 @@
+"""The signatures of kernels, as the compiler tells them."""

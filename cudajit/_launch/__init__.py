@@ -1,0 +1,1 @@
+"""From Python arguments to the bytes of a kernel's parameters, and on to the driver."""

@@ -1,0 +1,1 @@
+"""The kinds of memory, and the copies and fills between them."""

@@ -1,0 +1,106 @@
+"""Recording events and waiting for them, inside captures and out."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import weakref
+from collections.abc import Callable
+
+from cudajit._ownership.contexts import ContextState, relaxed
+from cudajit._ownership.queues import Capture, Queue
+from cudajit._ownership.resources import Claim, Kind, Resource
+from cudajit._ownership.shares import enter_weakly
+from cudajit._ownership.streams import FINISHED, StreamClaim
+from cudajit_bindings import ClosedError
+from cudajit_bindings import driver as cu
+
+_EVENT = Kind("event", "cuEventDestroy")
+
+
+class EventClaim(Claim):
+    """A claim on an event."""
+
+    __slots__ = ("capture", "flags")
+
+    def __init__(self, context: ContextState, address: int, flags: int) -> None:
+        resource = Resource(_EVENT, address, context)
+        super().__init__(resource, resource.own())
+        self.flags = flags
+        self.capture: weakref.ref[Capture] | None = None  # the one in which it was last recorded
+
+    def unless_finished(self, action: Callable[[], object]) -> object:
+        """Return what the action does, or True for a delimited event that is known to be over."""
+        try:
+            return self.closed == FINISHED or action()
+        except ClosedError:  # another thread may have synchronized its stream just now
+            if self.closed != FINISHED:
+                raise
+            return True
+
+    def ask(self, question: Callable[[int], object]) -> object:
+        return self.unless_finished(lambda: self.call(question, self.resource.address))
+
+    def record(self, stream: StreamClaim, external: bool) -> None:
+        queue = stream.queue
+        flags = cu.CU_EVENT_RECORD_EXTERNAL if external else cu.CU_EVENT_RECORD_DEFAULT
+        arguments = cu.cuEventRecordWithFlags, self.resource.address, queue.address, flags
+        self.capture = weakref.ref(capture) if (capture := queue.capture) and not external else None
+        stream.submit(queue.call, arguments, (self,) if external else (), (), (self,))
+
+
+def hold_up(stream: StreamClaim, event: Claim, external: bool) -> None:
+    """Make a stream's later work wait for one of our events."""
+    assert isinstance(event, EventClaim)
+    wait = functools.partial(wait_for, stream, event.resource.address, external, (event,))
+    capture = event.capture() if event.capture and not external else None
+    if capture and not capture.is_over and not stream.queue.capture:
+        wait = functools.partial(
+            stream.join, capture, wait
+        )  # waiting for its event joins a capture
+    event.unless_finished(wait)
+
+
+def create(
+    context: ContextState, *, timing: bool, blocking_sync: bool, interprocess: bool
+) -> EventClaim:
+    flags = (
+        (0 if timing else cu.CU_EVENT_DISABLE_TIMING)
+        | (cu.CU_EVENT_BLOCKING_SYNC if blocking_sync else 0)
+        | (cu.CU_EVENT_INTERPROCESS if interprocess else 0)
+    )
+    return EventClaim(context, int(context.call(cu.cuEventCreate, flags)), flags)
+
+
+def adopt(stream: StreamClaim, event: EventClaim) -> None:
+    """Let a stream own a delimited event. An old one lives only as long as its user holds it."""
+    queue = stream.queue
+    queue.recorded += 1
+    if not queue.capture:  # there, synchronizing the stream would say nothing about it
+        enter_weakly(queue.events, id(event), event)
+        queue.newest_events.append(event)
+
+
+def wait_for(
+    stream: StreamClaim, event: int, external: bool, claims: tuple[Claim, ...] = ()
+) -> None:
+    flags = cu.CU_EVENT_WAIT_EXTERNAL if external else cu.CU_EVENT_WAIT_DEFAULT
+    arguments = cu.cuStreamWaitEvent, stream.queue.address, event, flags
+    # A graph that waits for an outside event uses it at each launch.
+    stream.submit(stream.queue.call, arguments, claims if external else (), (), claims)
+
+
+def wait_for_stream(stream: StreamClaim, other: StreamClaim, external: bool = False) -> None:
+    event = create(other.queue.context, timing=False, blocking_sync=False, interprocess=False)
+    event.record(other, external=False)
+    hold_up(stream, event, external)
+
+
+def count(queue: Queue) -> tuple[int, int, int]:
+    """Count a stream's delimited events: ever recorded, not yet destroyed, and not yet reached."""
+    unreleased, query = queue.unreleased_events(), functools.partial(relaxed, cu.cuEventQuery)
+    unfinished = 0
+    for event in unreleased:
+        with contextlib.suppress(ClosedError):  # another thread has just released it
+            unfinished += not event.call(query, event.resource.address)
+    return queue.recorded, len(unreleased), unfinished

@@ -1,0 +1,1 @@
+"""Element types, C types, and values in their terms. Nothing here owns anything."""

@@ -1,0 +1,43 @@
+"""Short names for the members of generated enums: ``warp_size``, ``stack_size`` and so on."""
+
+from __future__ import annotations
+
+import difflib
+import functools
+from collections.abc import Callable
+from enum import IntEnum, IntFlag
+
+from cudajit_bindings import driver as cu
+
+
+@functools.cache
+def members(enum: type[IntEnum | IntFlag], prefix: str) -> dict[str, int]:
+    """Map each member's name, in lower case and without its prefix, to the member."""
+    return {
+        name.removeprefix(prefix).lower(): member
+        for name, member in enum.__members__.items()
+        if name.startswith(prefix) and name != prefix + "MAX"  # a count, not a member
+    }
+
+
+def member(enum: type[IntEnum | IntFlag], prefix: str, key: str | int) -> int:
+    """Return the member that a short name, a C name or a number stands for."""
+    if not isinstance(key, str):
+        return key
+    known, name = members(enum, prefix), key.upper().removeprefix(prefix).lower()
+    if name in known:
+        return known[name]
+    similar = difflib.get_close_matches(name, known, 1)
+    hint = f"did you mean {similar[0]!r}?" if similar else f"the names are {', '.join(known)}"
+    raise ValueError(f"{key!r} is not a {enum.__name__}; {hint}")
+
+
+def survey(
+    enum: type[IntEnum], prefix: str, c_type: str, query: Callable[..., int], *subjects: int
+) -> dict[str, int]:
+    """Ask a bare driver call about every member. Those it does not know or support are left out."""
+    value, answers = cu.ffi.new(f"{c_type} *"), {}
+    for name, key in members(enum, prefix).items():
+        if not query(value, key, *subjects):
+            answers[name] = value[0]
+    return answers
