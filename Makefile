@@ -58,7 +58,7 @@ help:
 	@echo 'make diff FROM=12.9.1 TO=13.0.2    what changes, breaking changes first'
 	@echo 'make pin CUDA=13.5                 make a release the default'
 	@echo 'make docs                          the manual and the reference, in docs/_build/html'
-	@echo 'make lint                          ruff and mypy'
+	@echo 'make lint                          ruff, import-linter and mypy'
 	@echo 'make test [PYTHON=python3.14t] [TESTS=tests/docs]   the tests that need no GPU'
 	@echo 'make test CUDA=12.9.1 | HEADERS=dir   the tests of the bindings, for those headers'
 	@echo 'make test-no-speedups              the tests that make calls, without the C accelerator'
@@ -84,6 +84,7 @@ docs: $(VENV_DIR)/.has-docs $(BINDINGS)
 lint: $(VENV_DIR)/.has-dev $(BINDINGS)
 	$(VENV) -m ruff check .
 	$(VENV) -m ruff format --check .
+	$(VENV_DIR)/bin/lint-imports --no-cache
 	$(VENV) -m mypy generator cudajit templates/runtime benchmarks examples hatch_build.py \
 		docs/conf.py docs/_ext generated/cudajit_bindings
 

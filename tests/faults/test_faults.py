@@ -160,4 +160,5 @@ def _at_each_call(fake, prepare, interfere, own_context):
             trial.check_the_thread()
             trial.check_the_next_operation()
         if not others:
-            return number - 1
+            break
+    return number - 1

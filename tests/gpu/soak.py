@@ -1,20 +1,25 @@
 """Sixteen threads of mixed work. `python -m tests.gpu.soak OPERATIONS` prints what it left behind.
 
-Each thread adds to a total on the GPU and to one on the host, and they must agree.
+Each thread adds to a total on the GPU and to one on the host, and they must agree. The threads also
+use some objects in common and close them under one another, and the main thread is sent Ctrl-Cs.
 """
 
 import collections
+import contextlib
 import ctypes
 import faulthandler
 import gc
+import itertools
 import json
 import os
 import random
+import signal
 import sys
 import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -24,19 +29,62 @@ from cudajit import driver as cu
 THREADS = 16
 WIDTH = 32
 SECONDS = 240
+COMMON = ("plain", "ordered", "stream", "event", "kernel", "graph")
 SOURCE = """
-__global__ void add(long long *total, int amount) { total[threadIdx.x] += amount; }
+__global__ void add(long long *total, long long amount) {
+    total[threadIdx.x] += amount;
+}
 __global__ void gather(long long *total, const int *x) { total[threadIdx.x] += x[threadIdx.x]; }
 """
 # What a thread puts here is dropped by whichever thread comes next.
 handed_over: collections.deque[object] = collections.deque(maxlen=8)
 
+common: dict[str, Any] = {}  # any thread may use, close or replace these
+interrupts = collections.Counter[str]()
+
+
+def renew(name, program):
+    """Close one of the common objects, which other threads are using, and put another there."""
+    if old := common.get(name):
+        (old.module if name == "kernel" else old).close()
+    if name == "kernel":
+        module = cudajit.Module(program.image)
+        common[name] = module.function(program.lowered_name("add"), program.signature("add"))
+    elif name == "graph":
+        with cudajit.Stream(non_blocking=True) as stream, stream.capture() as graph:
+            program["add"][1, WIDTH, stream](cudajit.empty(WIDTH, "int64"), 1)
+        common[name] = graph
+    elif name == "ordered":
+        with cudajit.Stream(non_blocking=True) as stream:
+            buffer = cudajit.empty(WIDTH, "int64", stream=stream)
+            stream.synchronize()
+        common[name] = buffer
+    else:
+        common[name] = {
+            "plain": lambda: cudajit.empty(WIDTH, "int64"),
+            "stream": lambda: cudajit.Stream(non_blocking=True),
+            "event": cudajit.Event,
+        }[name]()
+
+
+def use_the_common_objects(own_stream):
+    with contextlib.suppress(cudajit.ClosedError):
+        stream, event = common["stream"], common["event"]
+        common["kernel"][1, WIDTH, stream](common["plain"], 1)
+        common["kernel"][1, WIDTH, own_stream](common["ordered"], 1)
+        common["graph"].launch(stream)
+        common["ordered"].__dlpack__(stream=int(own_stream.handle))
+        event.record(stream).synchronize()
+        stream.is_ready()
+
 
 class Worker:
     """Each step returns how many operations it made."""
 
+    kernels_run = True
+
     def __init__(self, program, seed):
-        self.add, self.gather = program["add"], program["gather"]
+        self.program, self.add, self.gather = program, program["add"], program["gather"]
         self.random = random.Random(seed)
         # A capture on a blocking stream would forbid every thread the default stream.
         self.stream = cudajit.Stream(non_blocking=True)
@@ -120,12 +168,21 @@ class Worker:
         handed_over.append(graph)
         return 9
 
+    def share(self):
+        use_the_common_objects(self.stream)
+        return 7
+
+    def close_under_others(self):
+        renew(self.random.choice(COMMON), self.program)
+        return 2
+
     def collect(self):
         gc.collect(1)
         return 1
 
     def check(self):
-        assert self.total.to_numpy(self.stream).tolist() == [self.expected] * WIDTH
+        totals = self.total.to_numpy(self.stream).tolist()
+        assert totals == [self.expected if self.kernels_run else 0] * WIDTH
         self.stream.synchronize()
         assert self.callbacks["all"] == self.expected_callbacks
         return 2
@@ -137,10 +194,12 @@ class Worker:
             self.upload: 100,
             self.across_streams: 100,
             self.garbage: 50,
+            self.share: 50,
             self.callback: 30,
             self.check: 20,
             self.capture: 10,
             self.collect: 10,
+            self.close_under_others: 10,
             self.new_stream: 5,
             self.plain_memory: 2,
             self.pinned_memory: 1,
@@ -171,15 +230,42 @@ def fork():
     assert os.waitpid(child, 0)[1] == 0
 
 
+def interrupt(number, frame):
+    interrupts["sent"] += 1
+    raise KeyboardInterrupt
+
+
+def be_interrupted(program, is_over):
+    """Work on the main thread, with a Ctrl-C at a random moment of each stretch."""
+    worker = Worker(program, seed=-1)
+    steps = worker.temporary, worker.upload, worker.across_streams, worker.capture, worker.share
+    signal.signal(signal.SIGALRM, interrupt)
+    for stretch in itertools.count():
+        if stretch >= 50 and is_over():
+            return
+        try:
+            signal.setitimer(signal.ITIMER_REAL, worker.random.uniform(0.0001, 0.02))
+            while True:  # for ever, if the interrupt is swallowed
+                worker.random.choice(steps)()
+        except KeyboardInterrupt:
+            interrupts["arrived"] += 1
+        assert not worker.stream.is_capturing
+        worker.stream.synchronize()
+
+
 def work(program, operations, first_seed):
     def thread(seed):
         return Worker(program, seed).run(operations / THREADS)
 
+    for name in COMMON:
+        renew(name, program)
     with ThreadPoolExecutor(THREADS) as pool:
-        results = pool.map(thread, range(first_seed, first_seed + THREADS))
+        results = [pool.submit(thread, first_seed + number) for number in range(THREADS)]
         time.sleep(0.2)
         fork()
-        return sum(results, collections.Counter())
+        be_interrupted(program, lambda: all(it.done() for it in results))
+    common.clear()
+    return sum((it.result() for it in results), collections.Counter())
 
 
 def warm_up(program, operations):
@@ -221,7 +307,8 @@ def main(operations):
     done = work(program, operations, first_seed=THREADS)
     seconds, after = time.monotonic() - start, usage(context)
     growth = {name: after[name] - before[name] for name in before}
-    print(json.dumps({"operations": done, "seconds": seconds, "growth": growth, "after": after}))
+    report = {"operations": done, "seconds": seconds, "interrupts": interrupts}
+    print(json.dumps({**report, "growth": growth, "after": after}))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Every example runs, and each checks its own result."""
 
-import os
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -8,21 +7,19 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
+EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.py"))
+each_example = pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
 
 
-@pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)
+def require_its_libraries(example):
+    for library in "torch", "jax":
+        if f"import {library}" in example.read_text() and not find_spec(library):
+            pytest.skip(f"needs {library}")
+
+
+@each_example
 def test_example(example):
-    source = example.read_text()
-    if "import torch" in source and not find_spec("torch"):
-        pytest.skip("needs PyTorch")
-    assert "assert " in source
-    path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(ROOT)]))
-    result = subprocess.run(
-        [sys.executable, example],
-        env={**os.environ, "PYTHONPATH": path},
-        capture_output=True,
-        text=True,
-        timeout=300,
-    )
+    require_its_libraries(example)
+    assert "assert" in example.read_text()
+    result = subprocess.run([sys.executable, example], capture_output=True, text=True, timeout=300)
     assert (result.returncode, result.stderr) == (0, "")

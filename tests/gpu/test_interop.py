@@ -135,14 +135,13 @@ def test_a_lazily_conjugated_tensor_is_refused(torch):
             launch(*arguments)
 
 
-def test_a_tensors_memory_outlives_a_launch_even_if_its_data_is_replaced(copy, torch):
+def test_a_tensors_memory_outlives_a_launch_even_if_its_data_is_replaced(widen, torch):
     stream, tensor = cudajit.Stream(), torch.ones(4, device="cuda")
     for _ in range(3):
-        copy[1, 4, stream](tensor, tensor)
-        before = torch.cuda.memory_allocated()
+        target = widen(tensor, stream=stream, delay=SLOW)
         tensor.data = torch.ones(4, device="cuda")
-        assert torch.cuda.memory_allocated() > before
-    stream.synchronize()
+        torch.zeros(4, device="cuda")  # takes the freed block
+        assert target.to_numpy(stream).tolist() == [1] * 4
 
 
 @pytest.mark.parametrize("ours", ["theirs", "default", "blocking", "non-blocking"])
@@ -165,7 +164,7 @@ def test_a_temporary_tensor_outlives_the_launch(widen, torch):
     stream = cudajit.Stream(non_blocking=True)
     before = torch.cuda.memory_allocated()
     target = widen(torch.full((4,), 5.0, device="cuda"), stream=stream, delay=SLOW)
-    assert torch.cuda.memory_allocated() > before
+    torch.zeros(4, device="cuda")  # takes the freed block
     assert target.to_numpy(stream).tolist() == [5] * 4
     stream.synchronize()
     assert torch.cuda.memory_allocated() <= before

@@ -3,12 +3,11 @@
 import shutil
 import subprocess
 import sys
-from importlib.util import find_spec
-from pathlib import Path
 
 import pytest
 
-EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.py"))
+from tests.gpu.test_examples import each_example, require_its_libraries
+
 OVERRUN = """
 import cudajit
 x = cudajit.zeros(4, "int32")
@@ -32,10 +31,9 @@ def sanitize(*arguments):
     return result
 
 
-@pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
+@each_example
 def test_it_is_silent(example):
-    if "import torch" in example.read_text() and not find_spec("torch"):
-        pytest.skip("needs PyTorch")
+    require_its_libraries(example)
     result = sanitize(example)
     said = [line.lstrip("= ") for line in result.stdout.splitlines() if line.startswith("=====")]
     assert said == ["COMPUTE-SANITIZER", "ERROR SUMMARY: 0 errors"], result.stdout

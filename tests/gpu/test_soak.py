@@ -29,6 +29,8 @@ def test_soak():
     assert sum(report["operations"].values()) >= 1_000_000
     assert min(report["operations"].values()) >= 100
 
+    assert report["interrupts"]["arrived"] == report["interrupts"]["sent"] >= 100
+
     growth, after = report["growth"], report["after"]
     assert [after[kind] for kind in ("streams", "buffers", "bytes", "events", "graphs")] == [0] * 5
     assert growth["modules"] == 0

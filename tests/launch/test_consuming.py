@@ -4,6 +4,7 @@ import gc
 import struct
 import weakref
 
+import numpy as np
 import pytest
 
 import cudajit
@@ -201,3 +202,27 @@ def test_a_launch_on_a_foreign_stream_keeps_its_owner(saxpy):
     launch(2.0, None, None, 4)
     assert watched()
     assert launches[0].stream == int(handle)
+
+
+@pytest.mark.parametrize("allocate", [cudajit.pinned, cudajit.managed])
+def test_a_numpy_view_of_memory_that_the_gpu_reaches_is_taken(echo, allocate):
+    buffer = allocate(8, "float32")
+    for array in np.asarray(buffer), np.from_dlpack(buffer):
+        assert echo("float*", array[4:]) == struct.pack("<Q", buffer.handle + 16)
+        with pytest.raises(ValueError, match="not C-contiguous"):
+            echo("float*", array[::2])
+
+
+def test_a_numpy_array_that_is_pinned_only_in_part_is_refused(echo):
+    array = np.zeros(4096, "float32")
+    with cudajit.register(array[:1024]), pytest.raises(TypeError, match="host memory"):
+        echo("float*", array)
+
+
+def test_a_stream_of_an_unknown_library_is_left_alone_after_the_call(fake):
+    buffer, handle = cudajit.empty(4), cu.cuStreamCreate(1)
+    buffer.fill(1, ForeignStream(handle))  # which goes on naming the handle
+    cu.cuStreamDestroy(handle)
+    buffer.__dlpack__()
+    cudajit.stats()
+    assert fake.take_fault() is None

@@ -1,5 +1,6 @@
 """The shape of a launch, its attributes, its context and its threads."""
 
+import copy
 import gc
 import pickle
 import struct
@@ -257,3 +258,12 @@ def test_kernels_and_launches_show_themselves_and_do_not_pickle(saxpy):
     for thing in kernel, launch:
         with pytest.raises(TypeError, match="pickle its Program"):
             pickle.dumps(thing)
+
+
+def test_a_copy_shares_the_kernel(saxpy):
+    kernel, launch = saxpy[0], saxpy[0][1, 1]
+    assert (
+        copy.deepcopy([kernel, launch])
+        == [copy.copy(kernel), copy.copy(launch)]
+        == [kernel, launch]
+    )

@@ -244,7 +244,7 @@ def test_libraries_that_disagree_on_the_current_stream_are_refused(saxpy, addres
     launch, tensor = kernel[1, 1, cudajit.CURRENT_STREAM], torch.Tensor(address)
     launch(2.0, tensor, InterfaceArray(address, stream=1), 4)
     launch(2.0, None, InterfaceArray(address, stream=int(side.handle)), 4)
-    with pytest.raises(ValueError, match="ambiguous.*PyTorch on 0x0, a InterfaceArray on 0x"):
+    with pytest.raises(ValueError, match=r"ambiguous.*PyTorch on 0x0, a InterfaceArray on 0x"):
         launch(2.0, tensor, InterfaceArray(address, stream=int(side.handle)), 4)
     assert [it.stream for it in launches] == [0, int(side.handle)]
 
