@@ -84,7 +84,7 @@ docs: $(VENV_DIR)/.has-docs $(BINDINGS)
 lint: $(VENV_DIR)/.has-dev $(BINDINGS)
 	$(VENV) -m ruff check .
 	$(VENV) -m ruff format --check .
-	$(VENV_DIR)/bin/lint-imports --no-cache
+	$(VENV_DIR)/bin/lint-imports --no-cache --no-logo
 	$(VENV) -m mypy generator cudajit templates/runtime benchmarks examples hatch_build.py \
 		docs/conf.py docs/_ext generated/cudajit_bindings
 

@@ -9,7 +9,7 @@ from cudajit._interop.streams import StreamLike, as_stream
 from cudajit._owner import Owner
 from cudajit._ownership import events, registry
 from cudajit._ownership.events import EventClaim
-from cudajit._ownership.resources import with_claim
+from cudajit._ownership.resources import release_postponed, with_claim
 from cudajit._ownership.streams import FINISHED
 from cudajit._reexport import reexport
 from cudajit._types.ipc import IpcHandle, unpack
@@ -34,6 +34,7 @@ class _EventBase(Owner):
     def synchronize(self) -> None:
         """Wait for the work before it. Other Python threads run meanwhile."""
         self._claim.ask(cu.cuEventSynchronize)
+        release_postponed(may_wait=True)
 
     @property
     def handle(self) -> cu.CUevent:

@@ -239,10 +239,10 @@ class Kernel(Brackets):
         self, cluster: Extent, block: Extent, shared_bytes: SupportsIndex = 0
     ) -> int:
         """Return how many clusters of this shape run at once on the whole device."""
-        config = self.configure(
-            cluster, block, None, shared_bytes, cluster=cluster
-        )._launcher.config
         function, count = self._function, cu.ffi.new("int *")
+        grid, shared = as_dim3(cluster, "cluster"), as_count(shared_bytes, "shared_bytes")
+        attributes = launch_attributes(grid, False, cluster, False, ())
+        config = function.configure(grid, as_dim3(block, "block"), shared, attributes)
         query = bare.cuOccupancyMaxActiveClusters, count, function.handle, config.on(0)
         check(function.call(*query), "cuOccupancyMaxActiveClusters")
         return int(count[0])

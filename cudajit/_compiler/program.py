@@ -13,6 +13,7 @@ from cudajit._launch.functions import LoadedKernel
 from cudajit._ownership import registry
 from cudajit._ownership.contexts import ContextState
 from cudajit._ownership.resources import claim_of
+from cudajit._ownership.shares import locked
 from cudajit._types.signature import Signature
 from cudajit.device import Device
 from cudajit.launch import Kernel, kernel_of
@@ -99,10 +100,9 @@ class Program:
             return loaded.kernels[name]
         entry = self._entry(name)
         module, kernels = loaded or self._here()
-        with _loading:
-            if entry.symbol not in kernels:
-                kernels[entry.symbol] = self._kernel(module, entry)
-            return kernels.setdefault(name, kernels[entry.symbol])
+        if entry.symbol not in kernels:  # of threads that look at once, all get the first one's
+            kernels.setdefault(entry.symbol, self._kernel(module, entry))
+        return kernels.setdefault(name, kernels[entry.symbol])
 
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and bool(self._entries(name))
@@ -128,12 +128,14 @@ class Program:
         loaded = self._loaded.get(context)
         if loaded and not loaded.module.closed:
             return loaded
-        with _loading:
-            still_open = {key: it for key, it in self._loaded.items() if not it.module.closed}
-            if context not in still_open:
-                still_open[context] = _Loaded(self._module(), {})
-            self._loaded = still_open
-            return still_open[context]
+        return locked(_loading, self._load_once, context)
+
+    def _load_once(self, context: ContextState) -> _Loaded:
+        still_open = {key: it for key, it in self._loaded.items() if not it.module.closed}
+        if context not in still_open:
+            still_open[context] = _Loaded(self._module(), {})
+        self._loaded = still_open
+        return still_open[context]
 
     def _module(self) -> Module:
         try:

@@ -48,11 +48,8 @@ def _with_foreign(
     copies.check_match(span, array.dtype, array.nbytes, inward)
     if not copies.moves_anything(span.address, array.address, array.nbytes):
         return
-    home = span.claim.resource.context
-    theirs = (
-        array.address,
-        None if array.device is None else ordering.context_of(array.device, home),
-    )
+    home = ordering.context_of(array, span.claim.resource.context)
+    theirs = array.address, None if array.device is None else home
     target, source = (copies.end_of(span), theirs)[:: 1 if inward else -1]
     call = copies.driver_call(target, source, array.nbytes, stream)
     ordering.submit(stream, *call, (span.claim,), (array,), is_current)

@@ -10,11 +10,9 @@ from typing import Any
 
 from cudajit._interop.arrays import Array, ForeignStream
 from cudajit._ownership.queues import LEGACY
-from cudajit._types.dtypes import as_dtype
+from cudajit._types.dtypes import cached_dtype
 
 _WORD = ctypes.sizeof(ctypes.c_void_p)
-
-_dtype = functools.lru_cache(256)(as_dtype)
 
 
 def is_array(value: object) -> bool:
@@ -29,7 +27,7 @@ def describe(array: Any) -> Array | None:
         return None
     device = data.device_id
     stream = cuda.get_current_stream(device).ptr
-    layout = data.ptr, array.shape, _dtype(array.dtype), array.flags.c_contiguous, False
+    layout = data.ptr, array.shape, cached_dtype(array.dtype), array.flags.c_contiguous, False
     is_ordered = functools.partial(_is_reused_on, data.mem, stream)
     return Array(*layout, device, stream or LEGACY, data.mem, is_ordered)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from cudajit._interop.arrays import Array
 from cudajit._ownership import registry
-from cudajit._ownership.contexts import ContextState
+from cudajit._ownership.contexts import ContextState, Origin
 from cudajit._ownership.queues import LEGACY, PER_THREAD, is_out_of_use
 from cudajit._ownership.resources import Claim
 from cudajit._ownership.streams import StreamClaim, order
@@ -43,12 +43,14 @@ def submit(
     if not producers:
         stream.submit(function, arguments, claims, held)
         return
+    ours, share = (queue.context, queue.address), stream.hold()
     try:
-        ours = queue.context, queue.address
         stream.submit(_between_joins, (ours, producers, function, arguments), claims, held)
     except BaseException:  # the work may be queued, with no producer waiting for it
         queue.keep((), (), [(array.owner, array.nbytes) for array in arrays])
         raise
+    finally:
+        del share  # only now may the stream get its last mark
 
 
 def _between_joins(
@@ -64,35 +66,38 @@ def _between_joins(
         order(producer, ours)
 
 
-def context_of(device: int | None, ours: ContextState) -> ContextState:
+def context_of(array: Array, ours: ContextState) -> ContextState:
     """Return the context of another library's array, which is nearly always a primary one."""
-    return ours if device in (None, ours.device) else registry.primary(device)
+    if array.device is None or (array.device == ours.device and ours.origin is Origin.PRIMARY):
+        return ours
+    handle = ours.call(cu.cuPointerGetAttribute, cu.CU_POINTER_ATTRIBUTE_CONTEXT, array.address)
+    return registry.state_of(handle) if handle else registry.primary(array.device)
 
 
 def _streams_to_join(stream: StreamClaim, arrays: Sequence[Array]) -> list[Place]:
-    context, address = stream.queue.context, stream.queue.address or LEGACY
+    ours = stream.queue.context, stream.queue.address or LEGACY
     producers: list[Place] = []
     for array in arrays:
-        if not array.stream or (array.stream == address and array.device == context.device):
+        if not (array.stream and array.address):
             continue
-        home = context_of(array.device, context)
-        if array.stream > PER_THREAD:
-            home = registry.state_of(home.call(cu.cuStreamGetCtx, array.stream))
-        producer = home, array.stream
-        if producer not in producers and _needs_events(stream, producer):
+        producer = context_of(array, ours[0]), array.stream
+        if producer != ours and array.stream > PER_THREAD:
+            producer = (
+                registry.state_of(ours[0].call(cu.cuStreamGetCtx, array.stream)),
+                array.stream,
+            )
+        if producer not in (ours, *producers) and _needs_events(stream, producer):
             producers.append(producer)
     return producers
 
 
 def _needs_events(stream: StreamClaim, producer: Place) -> bool:
     queue, (context, address) = stream.queue, producer
-    if context is queue.context:
-        if address == (queue.address or LEGACY):
-            return False
-        # The default stream and a blocking one wait for each other unasked. An event on the default
-        # stream would also make all blocking streams wait for one another.
-        if address == LEGACY and queue.is_blocking:
-            return False
+    # The default stream and a blocking one wait for each other unasked. An event on the default
+    # stream would also make all blocking streams wait for one another.
+    is_the_default = producer == (queue.context, LEGACY)
+    if is_the_default and queue.is_blocking:
+        return False
     is_theirs_captured = address != LEGACY and context.call(is_out_of_use, address)
     if queue.address and stream.call(queue.is_capturing):
         return is_theirs_captured  # a graph cannot wait for work outside itself
@@ -101,4 +106,4 @@ def _needs_events(stream: StreamClaim, producer: Place) -> bool:
             f"an array's stream ({address:#x}) is being captured, and the default stream cannot "
             "join a capture; launch on that stream: kernel[grid, block, cudajit.CURRENT_STREAM]"
         )
-    return not (context is queue.context and address == LEGACY and stream.is_blocking())
+    return not (is_the_default and stream.is_blocking())

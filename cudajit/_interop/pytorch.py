@@ -4,18 +4,11 @@ from __future__ import annotations
 
 import functools
 import sys
-import weakref
 from typing import Any
 
 from cudajit._interop.arrays import Array, ForeignStream
 from cudajit._ownership.queues import LEGACY
-from cudajit._types.dtypes import as_dtype
-
-told: dict[int, tuple[int, int, object]] = {}
-"""By a storage's id: its address, and the stream that its allocator last heard of. C reads it."""
-
-_dtype = functools.cache(as_dtype)
-_stream_objects: dict[tuple[int, int], Any] = {}
+from cudajit._types.dtypes import cached_dtype
 
 
 def is_tensor(value: object) -> bool:
@@ -36,7 +29,11 @@ def describe(tensor: Any, *, pageable: bool = False) -> Array:
         )
     if not (tensor.is_cuda or (pageable and tensor.is_cpu) or tensor.is_pinned()):
         raise TypeError(f"the tensor is on the {tensor.device} device; move it with .cuda()")
-    address, dtype, contiguous = tensor.data_ptr(), _dtype(tensor.dtype), tensor.is_contiguous()
+    address, dtype, contiguous = (
+        tensor.data_ptr(),
+        cached_dtype(tensor.dtype),
+        tensor.is_contiguous(),
+    )
     nbytes = tensor.numel() * dtype.itemsize
     # The storage, since `tensor.data = ...` and `set_` would let the memory go.
     storage = tensor.untyped_storage()
@@ -50,24 +47,25 @@ def describe(tensor: Any, *, pageable: bool = False) -> Array:
     if not tensor.is_cuda:
         return Array(*layout, None, None, storage)
     device = tensor.get_device()
-    stream = current_address(device)
-    tell = functools.partial(entrust, tensor, storage, start, device, stream)
+    stream = _current_address(device)
+    tell = functools.partial(_entrust, tensor, storage, device, stream)
     return Array(*layout, device, stream or LEGACY, storage, tell)
 
 
-def entrust(tensor: Any, storage: Any, start: int, device: int, stream: int) -> bool:
-    """Tell the allocator that the current stream uses a storage, which may be another stream's."""
-    key = id(storage)
-    if told.get(key, ())[:2] == (start, stream):
-        return True
-    if not storage.resizable():  # from DLPack or the like: the allocator would ignore it
-        return False
-    current = _stream_objects.get((device, stream))
-    if current is None:
-        current = _stream_objects[device, stream] = sys.modules["torch"].cuda.current_stream(device)
-    tensor.record_stream(current)
-    told[key] = start, stream, weakref.ref(storage, functools.partial(told.pop, key))
-    return True
+def _entrust(tensor: Any, storage: Any, device: int, stream: int) -> bool:
+    """Tell the allocator that the current stream uses a storage, which may be another stream's.
+
+    It is told each time, since `resize_` can give a storage a new block at the same address.
+    """
+    if is_the_allocators := storage.resizable():  # one from DLPack or the like is not
+        tensor.record_stream(stream_object(device, stream))
+    return bool(is_the_allocators)
+
+
+@functools.lru_cache(256)
+def stream_object(device: int, address: int) -> Any:
+    """Return the current stream, whose address is known. Making one takes microseconds."""
+    return sys.modules["torch"].cuda.current_stream(device)
 
 
 def packed(tensor: Any) -> Any:
@@ -77,17 +75,16 @@ def packed(tensor: Any) -> Any:
     return tensor.detach().resolve_conj().resolve_neg().contiguous()
 
 
-def current_address(device: int) -> int:
+def _current_address(device: int) -> int:
     torch = sys.modules["torch"]
-    # The private function spares building a Stream object, which takes microseconds.
     if quick := getattr(torch._C, "_cuda_getCurrentRawStream", None):
         return int(quick(device))
     return int(torch.cuda.current_stream(device).cuda_stream)
 
 
 def current_stream(device: int) -> object:
-    cuda = sys.modules["torch"].cuda
-    return cuda.current_stream(device) if cuda.is_initialized() else None
+    is_started = sys.modules["torch"].cuda.is_initialized()
+    return stream_object(device, _current_address(device)) if is_started else None
 
 
 def describe_stream(stream: Any) -> ForeignStream | None:

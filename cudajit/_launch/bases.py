@@ -90,11 +90,10 @@ if extension and not TYPE_CHECKING:
         stream_type=StreamClaim,
         current_stream=CURRENT_STREAM,
         encode=values.encode,
-        entrust=pytorch.entrust,
+        torch_stream=pytorch.stream_object,
         keep=_keep,
         integers=quick_types.INTEGERS,
         reals=quick_types.REALS,
         sizes=quick_types.SIZES,
         tensor_dtypes=quick_types.TENSOR_DTYPES,
-        told=pytorch.told,
     )

@@ -16,19 +16,16 @@ from cudajit._bindings import bare, driver
 from cudajit._launch import quick, slots
 from cudajit._launch.shapes import Config, Dim3
 from cudajit._ownership import registry
-from cudajit._ownership.contexts import Origin, relaxed
+from cudajit._ownership.contexts import NO_CONTEXT, Origin, relaxed
 from cudajit._ownership.resources import Claim
+from cudajit._ownership.shares import locked
 from cudajit._types.signature import Signature
 from cudajit_bindings import CudaError
 from cudajit_bindings import driver as cu
 
-_MISPLACED = (
-    cu.CUDA_ERROR_INVALID_CONTEXT,
-    cu.CUDA_ERROR_INVALID_HANDLE,
-    cu.CUDA_ERROR_CONTEXT_IS_DESTROYED,
-)
+_MISPLACED = (*NO_CONTEXT, cu.CUDA_ERROR_INVALID_HANDLE)
 
-_opting_in = threading.Lock()
+_opting_in = threading.RLock()
 
 
 def look_up(module: Claim, find: Callable[..., Any], what: str, name: str) -> Any:
@@ -118,28 +115,31 @@ class LoadedKernel:
         return Config(grid, block, shared_bytes, attributes)
 
     def set_attribute(self, key: int, value: int) -> None:
-        with _opting_in:
-            self.call(cu.cuFuncSetAttribute, self.handle, key, value)
+        def change() -> None:
             self.allowed_shared = 0
+            self.call(cu.cuFuncSetAttribute, self.handle, key, value)
+
+        locked(_opting_in, change)
 
     def allow_shared(self, shared_bytes: int) -> None:
         """Opt in to this much dynamic shared memory, if it is more than the kernel may have now."""
-        if not shared_bytes:
-            return
+        if shared_bytes:  # under a lock, or a smaller request could undo a larger one
+            locked(_opting_in, self._opt_in, shared_bytes)
+
+    def _opt_in(self, shared_bytes: int) -> None:
         key = cu.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-        with _opting_in:  # or a smaller request could undo a larger one
-            self.allowed_shared = self.attribute(key)
-            if shared_bytes <= self.allowed_shared:
-                return
-            static = self.attribute(cu.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)
-            most = self.device_attribute(cu.CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)
-            if shared_bytes > most - static:
-                raise ValueError(
-                    f"{shared_bytes} bytes of dynamic shared memory are too many: a block can have "
-                    f"{most} on this device, of which {self.name} declares {static}"
-                )
-            self.call(cu.cuFuncSetAttribute, self.handle, key, shared_bytes)
-            self.allowed_shared = shared_bytes
+        self.allowed_shared = self.attribute(key)
+        if shared_bytes <= self.allowed_shared:
+            return
+        static = self.attribute(cu.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)
+        most = self.device_attribute(cu.CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)
+        if shared_bytes > most - static:
+            raise ValueError(
+                f"{shared_bytes} bytes of dynamic shared memory are too many: a block can have "
+                f"{most} on this device, of which {self.name} declares {static}"
+            )
+        self.call(cu.cuFuncSetAttribute, self.handle, key, shared_bytes)
+        self.allowed_shared = shared_bytes
 
     def launch(self, config: Any, parameters: Any) -> None:
         """Make the driver's call. Nobody asks which context is current: it refuses a wrong one."""
@@ -152,11 +152,14 @@ class LoadedKernel:
             self.claim.hold()
         current = cu.cuCtxGetCurrent()
         if current == self.context.handle or status not in _MISPLACED:
-            error: Exception = driver.error(status, "cuLaunchKernelEx")
-            error.add_note(f"while launching {self.signature or self.name}")
-            raise error
+            raise self._failure(status)
         if not current and self.shared_device == 0:
             registry.current()  # as any other first call would, which makes the next launch quick
+
+    def _failure(self, status: int) -> Exception:
+        error: Exception = driver.error(status, "cuLaunchKernelEx")
+        error.add_note(f"while launching {self.signature or self.name}")
+        return error
 
 
 def _parameter_sizes(handle: int, count: int | None) -> list[int] | None:

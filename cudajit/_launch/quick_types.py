@@ -56,14 +56,13 @@ def _learn_torch(torch: Any) -> None:
         {getattr(torch, name): dtype for name, dtype in BY_NAME.items() if hasattr(torch, name)}
     )
     storage = torch.UntypedStorage
+    of_storages = storage, storage.data_ptr, storage.nbytes, storage.resizable
     for kind in torch.Tensor, torch.nn.Parameter:  # other subclasses may redefine anything
         READERS[kind] = pytorch.describe
         if extension:
             table = getattr(kind, "__dlpack_c_exchange_api__", None)
             methods = kind.is_neg, kind.is_conj, kind.untyped_storage
-            extension.add_tensor_class(
-                kind, table, *methods, storage, storage.data_ptr, storage.nbytes
-            )
+            extension.add_tensor_class(kind, table, *methods, *of_storages)
 
 
 def _learn_cupy(library: Any) -> None:

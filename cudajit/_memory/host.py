@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
-from cudajit._types.dtypes import DType, as_dtype
+from cudajit._types.dtypes import DType, as_dtype, cached_dtype
 from cudajit_bindings import driver as cu
 
 _KINDS = {"?": "b", "c": "u", **dict.fromkeys("bhilqn", "i"), **dict.fromkeys("BHILQN", "u")}
 _KINDS |= dict.fromkeys("efd", "f")
-
-_numpy_dtype = functools.lru_cache(256)(as_dtype)
 
 
 def is_host_type(kind: type) -> bool:
@@ -38,7 +35,7 @@ def memory_of(array: Any, writable: bool) -> tuple[memoryview, DType]:
         if writable and array is not given and _address(array) != _address(_on_host(given)):
             raise TypeError(f"cannot write to a {type(given).__name__}: it only hands out copies")
     if hasattr(array, "dtype"):
-        dtype = _numpy_dtype(array.dtype)
+        dtype = cached_dtype(array.dtype)
         # NumPy gives no memoryview of bfloat16 and the like, only of their raw bytes.
         memory = _memory(array.view(dtype.typestr) if "V" in dtype.typestr else array)
     else:
@@ -72,7 +69,7 @@ def packed(array: Any) -> tuple[Any, tuple[int, ...], DType]:
     """Return an array, or a copy without gaps if it has any, and its shape and dtype."""
     array = _on_host(array)
     if hasattr(array, "dtype"):
-        dtype = _numpy_dtype(array.dtype)
+        dtype = cached_dtype(array.dtype)
         return array if array.flags.c_contiguous else array.copy("C"), array.shape, dtype
     memory = _memory(array)
     return array if memory.c_contiguous else memory.tobytes(), memory.shape or (), _dtype_of(memory)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import os
 from collections import deque
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -14,7 +15,7 @@ from cudajit_bindings import driver as cu
 
 T = TypeVar("T")
 
-_GONE = (cu.CUDA_ERROR_CONTEXT_IS_DESTROYED, cu.CUDA_ERROR_INVALID_CONTEXT)
+NO_CONTEXT = (cu.CUDA_ERROR_CONTEXT_IS_DESTROYED, cu.CUDA_ERROR_INVALID_CONTEXT)
 
 
 class Origin(enum.StrEnum):
@@ -31,7 +32,7 @@ class ContextState(Holder):
     def __init__(self, handle: cu.CUcontext, device: int, origin: Origin) -> None:
         super().__init__(object())
         self.handle, self.address, self.device, self.origin = handle, int(handle), device, origin
-        self.id = id_of(handle)
+        self.id, self.process = id_of(handle), os.getpid()
         self.has_ended = False  # closed, and past the last call that was being made in it
         self.has_pools = bool(
             cu.cuDeviceGetAttribute(cu.CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, device)
@@ -79,7 +80,7 @@ class ContextState(Holder):
         try:
             return cu.cuCtxGetId(self.address) != self.id
         except CudaError as error:
-            return error.status in _GONE
+            return error.status in NO_CONTEXT
 
     def holding(self, function: Callable[..., T], *arguments: Any) -> T:
         """Make a call during which the context stays alive."""

@@ -79,6 +79,8 @@ def adopt(stream: StreamClaim, event: EventClaim) -> None:
     if not queue.capture:  # there, synchronizing the stream would say nothing about it
         enter_weakly(queue.events, id(event), event)
         queue.newest_events.append(event)
+        if queue.is_retired:  # another thread has closed the stream meanwhile
+            queue.newest_events.clear()
 
 
 def wait_for(

@@ -69,6 +69,7 @@ class _Recording:
         stream, capture, graph = self.stream, self.capture, self.graph
         assert capture
         context, resource = stream.queue.context, graph.resource
+        capture.announce_end()
         graph.template = int(stream.call(cu.cuStreamEndCapture, stream.queue.address))
         resource.parent = Resource(_TEMPLATE, graph.template, context).own()
         capture.disband()
@@ -87,6 +88,7 @@ class _Recording:
         stream, capture = self.stream, self.capture
         if capture is None:
             return
+        capture.announce_end()
         for _ in range(2):  # an error mostly ends it too, but not always
             with contextlib.suppress(Error):  # whatever stopped the capture says more
                 if stream.queue.capture is capture:

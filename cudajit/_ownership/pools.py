@@ -7,7 +7,7 @@ from cudajit._ownership.contexts import relaxed
 from cudajit._ownership.queues import PER_THREAD, Queue
 from cudajit._ownership.resources import Claim, Kind, Resource, postponed, release_postponed
 from cudajit._ownership.shares import thread
-from cudajit._ownership.streams import StreamClaim
+from cudajit._ownership.streams import Lender, StreamClaim
 from cudajit_bindings import driver as cu
 
 _POOLED = Kind("buffer", "cuMemFree", outlives_context=True)
@@ -20,10 +20,10 @@ class _PoolMemory(Resource):
     home: Queue
 
     def free(self) -> None:
-        queue = self.home
         # Whoever gave us a transient stream has promised to keep it open for as long as this.
-        if queue.lend() is not None:
-            queue.visit(self._free_in_order, is_vouched=True)  # or it would join a capture
+        is_open = not isinstance(self.parent, Lender) or self.parent.is_open()
+        if is_open and self.home.handle_share() is not None:
+            self.home.visit(self._free_in_order, is_vouched=True)  # or it would join a capture
         elif not thread.is_queuing:  # its owner has closed it all the same
             cu.cuCtxSynchronize()
             self.free_by(self.kind.free)
@@ -40,7 +40,8 @@ def allocate(stream: StreamClaim, nbytes: int) -> Claim | None:
         return None
     if postponed[False]:
         release_postponed(may_wait=False)
-    memory = _PoolMemory(_POOLED, 0, queue.context, nbytes, parent=queue.lend())
+    parent = stream.hold() if queue.is_transient else queue.handle_share()
+    memory = _PoolMemory(_POOLED, 0, queue.context, nbytes, parent)
     memory.home = queue
     claim = Claim(memory, object())
 
@@ -49,7 +50,7 @@ def allocate(stream: StreamClaim, nbytes: int) -> Claim | None:
         claim.share = memory.own()
 
     def unless_captured() -> bool:  # what a graph allocates exists only while it runs
-        return queue.visit(make, is_vouched=True)
+        return queue.context.holding(lambda: queue.visit(make, is_vouched=True))
 
     # The allocation is work on the memory, which an export must wait for.
     is_made = upkeep.with_room(stream.submit, unless_captured, (), (claim,))

@@ -16,8 +16,8 @@ from threading import get_ident
 from typing import Any, TypeVar
 
 from cudajit._bindings import bare, check
-from cudajit._ownership.contexts import ContextState, relaxed
-from cudajit._ownership.resources import Claim, Resource
+from cudajit._ownership.contexts import NO_CONTEXT, ContextState
+from cudajit._ownership.resources import Claim, Resource, queuing
 from cudajit_bindings import CudaError
 from cudajit_bindings import driver as cu
 
@@ -36,12 +36,12 @@ _NOTHING_RAN = 0  # in place of a mark's event, for work that went into another 
 class Batch:
     """The operands of some work: for each resource, or each foreign object's id, what keeps it."""
 
-    __slots__ = ("__weakref__", "events", "operands", "queue", "stragglers")
+    __slots__ = ("__weakref__", "events", "extras", "operands", "queue")
 
     def __init__(self, queue: Queue | None) -> None:
         self.queue = queue
         self.operands: dict[object, object] = {}
-        self.stragglers: list[object] = []  # see `StreamClaim.submit`
+        self.extras: list[object] = []  # held like the operands, but not looked up
         self.events: list[int] = []  # one mark, or more if threads marked it at once
 
     def add(self, resource: Resource, keeper: object) -> None:
@@ -77,9 +77,15 @@ class Capture(Batch):
         if self.is_over:  # another thread has ended it meanwhile
             self.disband()
 
+    def announce_end(self) -> None:
+        """From now on another thread's work may really run, so the streams keep operands too."""
+        for queue in list(self.members):
+            queue.is_recording = False
+            queue.batches.append(Batch(queue))
+
     def dismiss(self, queue: Queue) -> None:
         if queue.capture is self:
-            queue.capture = None
+            queue.capture, queue.is_recording = None, False
             queue.batches.append(Batch(queue))
         queue.barred_by.discard(self)
 
@@ -94,8 +100,8 @@ class Capture(Batch):
 class Queue:
     """What the unfinished work of one stream uses. It outlives the stream while it has any.
 
-    `lend` returns what keeps the stream's handle good, or None if the stream is gone. The handle
-    of an `is_transient` stream is known to be good only during a call, so each call ends in a mark.
+    `handle_share` returns what keeps the stream's handle good, or None once that is gone. The
+    handle of a transient stream is known to be good only during a call, so each ends in a mark.
     """
 
     # The C reads these.
@@ -104,15 +110,20 @@ class Queue:
     )  # fmt: skip
 
     def __init__(
-        self, address: int, context: ContextState, lend: Callable[[], object], is_transient: bool
+        self,
+        address: int,
+        context: ContextState,
+        handle_share: Callable[[], object],
+        is_transient: bool,
     ) -> None:
         self.address, self.context = address, context
-        self.lend, self.is_transient = lend, is_transient
+        self.handle_share, self.is_transient = handle_share, is_transient
         self.is_blocking: bool | None = None  # known for our own; others are asked when it matters
         self.is_retired = False
         self.batches = [Batch(self)]
         self.load = 0  # the weight of the operands that have come since the last mark
         self.capture: Capture | None = None
+        self.is_recording = False  # whether its work is certain to go to that capture
         self.barred_by: set[Capture] = set()
         self.visitors: dict[object, None] = {}
         # Its delimited events: how many there have been, the unreleased ones, and those it owns.
@@ -132,7 +143,7 @@ class Queue:
             try:
                 return function(*arguments)
             except CudaError as error:
-                if error.status != cu.CUDA_ERROR_INVALID_CONTEXT:
+                if error.status not in NO_CONTEXT:
                     raise
             self._thread = None
         return self.context.call(function, *arguments)
@@ -148,7 +159,8 @@ class Queue:
                     capture.add(claim.resource, share)
             for operand, _ in foreign:
                 capture.operands[id(operand)] = operand
-            return batch
+            if self.is_recording:
+                return batch
         if self.load >= _BATCH_BYTES and not _has_all(batch, claims, foreign):
             self.load = 0
             self.mark(is_vouched=True)
@@ -173,8 +185,9 @@ class Queue:
     def seal(self) -> Batch | None:
         """Return the newest batch that has anything, once no more work can be added to it."""
         batches = self.batches.copy()
-        if batches[-1].operands or batches[-1].stragglers:
+        if batches[-1].operands or batches[-1].extras:
             self.batches.append(Batch(self))
+            self.load += _OPERAND_BYTES  # or batches without weight could pile up unmarked
             return batches[-1]
         return batches[-2] if len(batches) > 1 else None
 
@@ -186,7 +199,7 @@ class Queue:
                 self.batches.remove(batch)
                 self.context.mark_events.extend(filter(None, batch.events))
                 batch.operands.clear()
-                batch.stragglers.clear()
+                batch.extras.clear()
 
     def drop_all(self) -> None:
         self.drop_through(self.seal())
@@ -204,7 +217,10 @@ class Queue:
         visitor, context = object(), self.context
         try:
             self.visitors[visitor] = None
-            shares = (self.lend() if is_vouched or not self.is_transient else None), context.share
+            shares = (
+                (self.handle_share() if is_vouched or not self.is_transient else None),
+                context.share,
+            )
             if None in shares or self.barred_by or self.is_capturing():
                 return False
             action()
@@ -226,7 +242,7 @@ class Queue:
             self.load = 0
 
         is_marked = self.visit(record, is_vouched=is_vouched)
-        if not is_marked and is_vouched and self.is_transient and self.lend():
+        if not is_marked and is_vouched and self.is_transient and not self.barred_by:
             batch.events.append(_NOTHING_RAN)
         if batch.events:
             self.context.marked.add(self)
@@ -257,13 +273,14 @@ class Queue:
 
     def fence(self) -> int | None:
         """Return an event that follows as much of the unfinished work as any can."""
+        queuing(self.poll)
         self.mark()
         events = [event for batch in self.batches.copy() for event in batch.events if event]
         return events[-1] if events else None
 
-    def has_stranded(self, resource: Resource) -> bool:
+    def has_unmarkable_work(self, resource: Resource) -> bool:
         """Say whether work on a resource lies beyond the last mark, where none can be put."""
-        if not self.is_transient and self.lend() is not None:
+        if not self.is_transient and self.handle_share() is not None:
             return False
         for batch in reversed(self.batches.copy()):
             if batch.events or resource in batch.operands:
@@ -283,7 +300,7 @@ class Queue:
         batch = self.seal()
 
         def look() -> None:
-            if self.context.call(relaxed, cu.cuStreamQuery, self.address):
+            if self.context.call_relaxed(cu.cuStreamQuery, self.address):
                 self.drop_through(batch)
 
         if batch:
@@ -335,6 +352,8 @@ def fences_of(resource: Resource, exempt: Queue | None = None) -> list[int]:
         if queue is not exempt and queue.context.exists():
             if event := queue.fence():
                 events.append(event)
-            if queue.has_stranded(operand):  # a Ctrl-C or a failure kept it from being marked
+            if queue.has_unmarkable_work(
+                operand
+            ):  # a Ctrl-C or a failure kept it from being marked
                 queue.context.call(cu.cuCtxSynchronize)
     return events

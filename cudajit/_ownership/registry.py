@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import inspect
 import os
 import time
+import traceback
 import weakref
 from typing import TypeVar
 
@@ -180,6 +182,10 @@ def reset(device: int) -> None:
     """Destroy a device's primary context, once the calls that other threads make in it return."""
     state = primary(device)
     state.close("its device was reset")
+    # A signal's handler may run in the middle of such a call, which then does the reset itself.
+    callers = [frame for frame, _ in traceback.walk_stack(inspect.currentframe())][1:]
+    if any(frame.f_globals.get("__package__") == __package__ for frame in callers):
+        return
     while not state.has_ended:
         time.sleep(0.001)
         gc.collect(0)  # without the GIL, this is what counts the references of idle threads

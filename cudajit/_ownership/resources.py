@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import warnings
 import weakref
 from collections.abc import Callable
@@ -33,7 +34,7 @@ class Kind(NamedTuple):
 class Resource:
     """One thing that the driver made. Holding this record does not keep it: holding a share does.
 
-    `parent` is whatever must outlive it. `users` are the batches and graphs that use it.
+    `parent` is whatever must outlive it. `users` refer weakly to the batches that have it.
     """
 
     __slots__ = ("address", "context", "is_released", "kind", "nbytes", "parent", "users")
@@ -84,8 +85,7 @@ _still_registered: list[object] = []  # arrays that a failure has left in the dr
 def release(resource: Resource) -> None:
     """Free a resource that has lost its last share, or put that off. Runs on any thread."""
     resource.is_released = True
-    waits = resource.kind.waits
-    if resource in resource.context.live and not (in_callback() or (waits and thread.is_queuing)):
+    if resource in resource.context.live and _may_free(resource):
         try:
             resource.try_to_free()
         except (ClosedError, KeyError):  # its context has just ended
@@ -93,12 +93,19 @@ def release(resource: Resource) -> None:
         except Error as error:
             _report(resource, error)
     if resource in resource.context.live:
-        postponed[waits][resource] = None
+        postponed[resource.kind.waits][resource] = None
         return
     for user in resource.users.copy():
         if batch := user():
             batch.operands.pop(resource, None)
     resource.parent = None
+
+
+def _may_free(resource: Resource) -> bool:
+    if in_callback() or (resource.kind.waits and thread.is_queuing):
+        return False
+    # A forked child drops what the other threads held before anything is told of the fork.
+    return resource.context.process == os.getpid()
 
 
 def _report(resource: Resource, error: Error) -> None:
@@ -123,7 +130,7 @@ def release_postponed(*, may_wait: bool) -> None:
                 release(resource)
             except KeyError:  # another thread has taken it
                 pass
-            except KeyboardInterrupt:
+            except BaseException:
                 table[resource] = None
                 raise
 

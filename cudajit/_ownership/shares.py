@@ -63,8 +63,10 @@ def _wait_for_the_end(action: Callable[[T], object], subject: T) -> Generator[No
         except GeneratorExit:
             pass
         action(subject)
-    except KeyboardInterrupt:
+    except BaseException as error:
         action(subject)
+        if not isinstance(error, KeyboardInterrupt):
+            raise
         _InterruptWhenDropped()
 
 
@@ -72,6 +74,18 @@ class _InterruptWhenDropped:
     """Sends a Ctrl-C on, past the end of a finalizer. After a call, it would arrive at once."""
 
     __del__ = staticmethod(_thread.interrupt_main)
+
+
+def locked(lock: threading.RLock, function: Callable[..., T], *arguments: Any) -> T:
+    """Make a call under a lock. In Python 3.14, a Ctrl-C can make `with lock:` keep it for ever."""
+    try:
+        lock.acquire()
+        return function(*arguments)
+    finally:
+        try:  # noqa: SIM105 - `suppress` is Python code, which a Ctrl-C could stop
+            lock.release()
+        except RuntimeError:  # the wait for it was interrupted
+            pass
 
 
 def enter_weakly(table: dict[Any, weakref.ref[T]], key: object, value: T) -> T:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from cudajit._ownership import registry, upkeep
 from cudajit._ownership.contexts import ContextState
 from cudajit._ownership.queues import LEGACY, PER_THREAD, Capture, Foreign, Queue, settle
-from cudajit._ownership.resources import Claim, Kind, Resource
+from cudajit._ownership.resources import Claim, Kind, Resource, queuing
 from cudajit._ownership.shares import thread
 from cudajit_bindings import driver as cu
 
@@ -27,10 +27,10 @@ _known: dict[object, weakref.ref[StreamUse]] = {}
 
 
 class Lender:
-    """Another library's stream object, or None for a bare handle."""
+    """Keeps another library's stream object alive, and with `use` our use of its handle."""
 
-    def __init__(self, owner: object, is_open: Callable[[], bool]) -> None:
-        self.owner, self.is_open = owner, is_open
+    def __init__(self, owner: object, is_open: Callable[[], bool], use: object = None) -> None:
+        self.owner, self.is_open, self.use = owner, is_open, use
 
 
 class StreamUse(Resource):
@@ -57,7 +57,7 @@ class StreamUse(Resource):
         queue = self.queue
         queue.mark()
         if isinstance(self.parent, Lender) and (last := queue.seal()):
-            last.stragglers.append(self.parent)  # its owner lives until our work has ended
+            last.extras.append(self.parent)  # its owner lives until our work has ended
         queue.is_retired = True
         queue.newest_events.clear()
         queue.poll()
@@ -95,6 +95,8 @@ class StreamClaim(Claim):
             for claim in (*kept, *used, self):
                 contexts.append(claim.resource.context.share)
                 shares.append(claim.hold())
+            if queue.is_transient and kept and isinstance(lender := shares[-1], Lender):
+                foreign = (*foreign, (lender.owner, 0))
             batch = queue.keep(kept, shares, foreign) if kept or foreign else None
             try:
                 return function(*arguments)
@@ -102,7 +104,7 @@ class StreamClaim(Claim):
                 if batch is not None and batch is not queue.batches[-1]:
                     # Another thread has sealed the batch, and its mark may be ahead of this work.
                     # `append` holds the operands even if a Ctrl-C stops `keep`.
-                    queue.batches[-1].stragglers.append(operands := [shares, foreign])
+                    queue.batches[-1].extras.append(operands := [shares, foreign])
                     queue.keep(kept, shares, foreign)
                     operands.clear()
                 if batch is not None and queue.is_transient:
@@ -122,7 +124,9 @@ class StreamClaim(Claim):
         return answer
 
     def is_ready(self) -> bool:
-        return self._settle(cu.cuStreamQuery)
+        if is_ready := self._settle(cu.cuStreamQuery):
+            upkeep.tidy(self.queue.context)
+        return is_ready
 
     def synchronize(self) -> None:
         _finish_events([self.queue], lambda: self._settle(cu.cuStreamSynchronize))
@@ -146,6 +150,7 @@ class StreamClaim(Claim):
                 capture.bar(default_stream(queue.context).queue)
             capture.admit(queue, self.hold())
             begin()
+            queue.is_recording = queue.capture is capture
         except BaseException:
             if not self.call(cu.cuStreamIsCapturing, queue.address):
                 capture.dismiss(queue)
@@ -162,10 +167,11 @@ def synchronize_context(context: ContextState) -> None:
 
 def _finish_events(queues: Collection[Queue], wait: Callable[[], object]) -> None:
     """Wait for some streams, and release the delimited events that they had before."""
-    events = [event for queue in queues if queue.events for event in queue.unreleased_events()]
+    events = [(queue, it) for queue in queues if queue.events for it in queue.unreleased_events()]
     wait()
-    for event in events:
+    for queue, event in events:
         event.close(FINISHED)
+        queue.events.pop(id(event), None)
 
 
 def create(context: ContextState, *, non_blocking: bool, priority: int) -> StreamClaim:
@@ -200,38 +206,39 @@ def borrow(
     key: object = address
     if address == PER_THREAD:
         context = context or registry.current()
-        key, lender, is_owned = (context.id, threading.get_ident()), BARE, False
+        key, is_owned = (context.id, threading.get_ident()), False
+    stream = _known_stream(key) or _new_borrowed(address, context, key)
+    use = stream.resource
+    if not use.queue.is_transient:
+        return stream
+    if is_owned:
+        assert isinstance(use.parent, Lender)
+        use.parent.owner, use.queue.is_transient = lender.owner, False
+        return stream
+    return StreamClaim(use, Lender(lender.owner, lender.is_open, stream.share))
+
+
+def _known_stream(key: object) -> StreamClaim | None:
     use = entry() if (entry := _known.get(key)) else None
-    if use and (share := use.share()) and not use.context.closed and _still_means(use, lender):
-        return StreamClaim(use, share)
-    if address != PER_THREAD or not context:
-        context = registry.state_of(
-            (context or registry.current()).call(cu.cuStreamGetCtx, address)
-        )
-    lender = Lender(lender.owner, lender.is_open)
-    lend = functools.partial(_if_open, weakref.ref(lender))
-    stream = StreamUse(Queue(address, context, lend, not is_owned), lender).begin(key)
-    context.recent_streams.append(stream)
-    return stream
-
-
-BARE = Lender(None, lambda: True)
-
-
-def _if_open(entry: weakref.ref[Lender]) -> Lender | None:
-    lender = entry()
-    return lender if lender and lender.is_open() else None
-
-
-def _still_means(use: StreamUse, lender: Lender) -> bool:
-    """Say whether a known stream will do for a handle that has come again."""
-    queue, known = use.queue, use.parent
-    if not queue.is_transient or queue.capture or queue.address == PER_THREAD:
-        return True
-    if not isinstance(known, Lender) or known.owner is not lender.owner:
-        return False
+    if not use or not (share := use.share()) or use.context.closed:
+        return None
+    queue, context = use.queue, use.context
     # The handle may have been destroyed, and its address given to a stream of another context.
-    return use.context.call(cu.cuStreamGetCtx, queue.address) == use.context.handle
+    is_in_doubt = queue.is_transient and not queue.capture and queue.address != PER_THREAD
+    if is_in_doubt and context.call(cu.cuStreamGetCtx, queue.address) != context.handle:
+        return None
+    return StreamClaim(use, share)
+
+
+def _new_borrowed(address: int, context: ContextState | None, key: object) -> StreamClaim:
+    context = context or registry.current()
+    if address != PER_THREAD:
+        context = registry.state_of(context.call(cu.cuStreamGetCtx, address))
+    lender = Lender(None, lambda: True)
+    queue = Queue(address, context, weakref.ref(lender), is_transient=True)
+    stream = StreamUse(queue, lender).begin(key)
+    queuing(context.recent_streams.append, stream)  # which may let the oldest go
+    return stream
 
 
 def order(stream: tuple[ContextState, int], other: tuple[ContextState, int]) -> None:

@@ -105,4 +105,4 @@ def _drain(queue: Queue, deadline: float) -> None:
             if time.monotonic() > deadline and not must_end:
                 return
             time.sleep(0.001)
-        queue.finish()
+        queue.context.call_relaxed(cu.cuEventSynchronize, event)

@@ -5,6 +5,7 @@ There is one `DType` object for each type, so the launch path compares them by i
 
 from __future__ import annotations
 
+import functools
 import re
 import sys
 from typing import Any
@@ -111,6 +112,7 @@ def as_dtype(spec: object) -> DType:
 
 
 as_dtype.__module__ = "cudajit._dtypes"  # pickles name it, and every release has it there
+cached_dtype = functools.lru_cache(256)(as_dtype)  # for the dtypes of other libraries' arrays
 
 
 def dlpack_code_of(dtype: DType) -> int | None:

@@ -8,7 +8,7 @@ import pytest
 import cudajit
 from cudajit import driver as cu
 from tests.fake import PTX
-from tests.launch.producers import InterfaceArray
+from tests.launch.producers import ForeignStream, InterfaceArray
 
 pytestmark = pytest.mark.release
 
@@ -235,3 +235,57 @@ def test_an_array_on_another_device_is_ordered_in_its_own_context(
     with far:
         cu.cuMemsetD8Async(there.handle, 2, 16, None)
     assert fake.take_fault() is None
+
+
+def test_every_spelling_of_a_borrowed_stream_feeds_its_capture(fake, kernel):
+    handle = cu.cuStreamCreate(1)
+    stream = cudajit.Stream.wrap(ForeignStream(handle))
+    assert stream == cudajit.Stream.wrap(handle) == cudajit.Stream.wrap(ForeignStream(handle))
+    with stream.capture() as graph:
+        kernel[1, 1, ForeignStream(handle)](cudajit.empty(8), 0)
+    graph.launch(stream)
+    assert "owns 3 objects" in repr(graph)  # with the module, and the stream's owner
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda launch, x, stream: (launch(cudajit.empty(8), 0), x.fill(0, stream).__dlpack__()),
+        lambda launch, x, stream: (x.fill(0, stream), stream.is_ready()),
+        lambda launch, x, stream: (stream.record(), stream.synchronize()),
+    ],
+    ids=["export", "ask", "record"],
+)
+def test_nothing_piles_up_in_a_long_loop(fake, kernel, step):
+    stream = cudajit.Stream()
+    launch, x, queue = kernel[1, 1, stream], cudajit.empty(8, stream=stream), stream._claim.queue
+    fake.fail("cuStreamQuery", cu.CUDA_ERROR_NOT_READY, times=10_000)
+    for _ in range(1500):
+        step(launch, x, stream)
+    assert max(len(queue.batches), len(queue.events), fake.live("allocations")) < 300
+
+
+def test_what_launches_put_off_is_freed_once_the_stream_is_ready(fake, kernel):
+    stream, buffers = cudajit.Stream(), [cudajit.empty(16 * MIB) for _ in range(20)]
+    while buffers:
+        kernel[1, 1, stream](buffers.pop(), 0)
+    assert stream.is_ready()
+    assert fake.live("allocations") == 0
+
+
+def test_a_reset_in_the_middle_of_a_call_on_the_same_thread_follows_that_call(fake):
+    stream, device = cudajit.Stream(), cudajit.Device(0)
+    previous = cudajit.set_call_hook(lambda name, _: "Synchronize" in name and device.reset())
+    try:
+        stream.synchronize()
+    finally:
+        cudajit.set_call_hook(previous)
+    assert stream.closed
+    assert fake.names("cuDevicePrimaryCtxReset") == ["cuDevicePrimaryCtxReset"]
+
+
+def test_a_stream_works_while_the_threads_own_context_has_been_reset(fake):
+    stream, x = cudajit.Stream(), cudajit.empty(2)
+    cudajit.Device(1).set_current()
+    cudajit.Device(1).reset()
+    assert x.copy_from(b"ab", stream).to_bytes(stream) == b"ab"

@@ -49,7 +49,7 @@ class Interrupter:
 
     def run(self, number, action):
         """Return whether the action reached its `number`th point, and the interrupt that came."""
-        interrupt, profile = None, sys.getprofile()
+        profile = sys.getprofile()
         # Code that has run often loses its points after `len` and the like, except under a
         # profiler. Python 3.11 would then never get past a function's first point.
         sys.setprofile(slice if sys.version_info >= (3, 12) else profile)
@@ -57,9 +57,9 @@ class Interrupter:
             self._library.arm(number)
             action()
             int()  # noqa: UP018 - one more point, for what a last finalizer has passed on
-        except KeyboardInterrupt as caught:
-            interrupt = caught
+        except KeyboardInterrupt as interrupt:
+            return True, interrupt
         finally:
             self._countdown.value = 0
             sys.setprofile(profile)
-        return bool(self._has_fired.value), interrupt
+        return bool(self._has_fired.value), None

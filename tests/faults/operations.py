@@ -81,14 +81,16 @@ class Scene:
     def _host(self):
         return np.zeros(SIZE, "uint8")
 
-    def _foreign(self, stream=None):
+    def foreign(self, stream=None):
         address, owner = self.fake.foreign_memory(SIZE)
         array = InterfaceArray(address, shape=(SIZE,), typestr="|u1", stream=stream)
         array.owner = owner
         return array
 
+    _foreign = foreign
+
     def _streaming(self):
-        return self._foreign(self.get("handle"))
+        return self.foreign(self.get("handle"))
 
     def _event(self):
         self.get("x")
@@ -111,7 +113,7 @@ class Scene:
     def _graph(self):
         stream, kernel = self.get("stream"), self.get("kernel")
         with stream.capture() as graph:
-            kernel[1, 1, stream](cudajit.empty(SIZE), self._foreign())
+            kernel[1, 1, stream](cudajit.empty(SIZE), self.foreign())
             stream.add_callback(int)
         graph.launch(stream)
         return graph

@@ -10,7 +10,7 @@ import pytest
 import cudajit
 from cudajit import driver as cu
 from tests.faults.interrupts import Interrupter
-from tests.faults.operations import OPERATIONS
+from tests.faults.operations import OPERATIONS, SIZE
 from tests.faults.trial import Other, Trial
 
 each_operation = pytest.mark.parametrize("prepare", OPERATIONS.values(), ids=OPERATIONS)
@@ -103,8 +103,10 @@ def _close(name, trial):
 
 
 def _drop_all(trial):
+    has_a_context = "context" in trial.scene.objects
     trial.scene.objects.clear()
-    gc.collect()
+    if has_a_context:
+        gc.collect()
 
 
 def _synchronize(trial):
@@ -113,6 +115,13 @@ def _synchronize(trial):
         if isinstance(it, cudajit.Stream) and not it.is_capturing:
             it.synchronize()
     cudajit.stats()
+
+
+def _queue_as_well(trial):
+    """The array's memory is freed as soon as nothing keeps it."""
+    if stream := trial.scene.objects.get("stream"):
+        cudajit.Device(0).set_current()
+        cudajit.empty(SIZE).copy_from(trial.scene.foreign(), stream)
 
 
 def _end_the_context(trial):
@@ -126,7 +135,7 @@ def test_another_thread_interferes_during_each_driver_call(fake, prepare, record
         names = set(trial.scene.objects)
     is_on_trust = names & {"handle", "ticket"}  # these must stay good, as the manual says
     ways = [(functools.partial(_close, name), False) for name in closable]
-    ways += [(_synchronize, False)]
+    ways += [(_synchronize, False), (_queue_as_well, False)]
     if not is_on_trust:
         ways += [(_drop_all, False), (_end_the_context, False), (_end_the_context, True)]
     elif "ticket" not in names:

@@ -99,8 +99,10 @@ class Trial:
     def _wind_up(self, is_checked):
         # All is dropped before the work runs, so the fake sees whatever was not kept.
         self.operation = None
+        has_a_context = "context" in self.scene.objects
         self.scene.objects.clear()
-        gc.collect()
+        if has_a_context:  # nothing else may need the collector
+            gc.collect()
         self._lazy.__exit__(None, None, None)
         if not is_checked:
             return

@@ -20,7 +20,7 @@ from tests.launch.producers import InterfaceArray
 def address(fake, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", torch)
     monkeypatch.setitem(quick_types._UNLEARNT, "torch", quick_types._learn_torch)
-    pytorch._stream_objects.clear()
+    pytorch.stream_object.cache_clear()
     with cudajit.empty(64, "float32") as memory:
         yield memory.handle
 
@@ -122,7 +122,7 @@ def test_a_capture_does_not_make_a_stream_pass_for_a_blocking_one(fake, saxpy, a
 
 @pytest.mark.parametrize("kind", [torch.Tensor, torch.Parameter])
 @pytest.mark.parametrize("is_joined", [False, True])
-def test_the_allocator_is_told_once_and_nothing_is_held(
+def test_the_allocator_is_told_each_time_and_nothing_is_held(
     fake, prepare, address, monkeypatch, kind, is_joined
 ):
     theirs, tensor = cudajit.Stream(non_blocking=True), kind(address)
@@ -131,10 +131,7 @@ def test_the_allocator_is_told_once_and_nothing_is_held(
     with fake.lazy():
         for _ in range(3):
             launch(tensor, None)
-        assert tensor.storage.streams == [int(theirs.handle)]  # never ours, which would delay reuse
-        tensor.address = tensor.storage.address = address + 16  # as resize_ does
-        launch(tensor, None)
-        assert len(tensor.storage.streams) == 2
+        assert tensor.storage.streams == [int(theirs.handle)] * 3  # ours would delay reuse
         watched = weakref.ref(tensor.storage)
         del tensor
         assert not watched()
@@ -264,4 +261,13 @@ def test_an_external_stream_is_left_alone_after_the_call(fake, address):
     cudajit.driver.cuStreamDestroy(handle)
     buffer.__dlpack__()
     cudajit.stats()
+    assert fake.take_fault() is None
+
+
+def test_a_tensor_is_ordered_with_work_in_a_context_of_our_own(fake, address):
+    fake.check_order()
+    cudajit.driver.cuMemsetD8Async(address, 1, 16, None)
+    with contextlib.closing(cudajit.Context()) as context, context:
+        cudajit.empty(4, "float32").copy_from(torch.Tensor(address), cudajit.Stream())
+    cudajit.driver.cuMemsetD8Async(address, 2, 16, None)
     assert fake.take_fault() is None

@@ -30,20 +30,22 @@ typedef struct {
     DO(claim_type, &PyType_Type) DO(config_type, &PyType_Type) DO(context_type, &PyType_Type) \
     DO(dtype_type, &PyType_Type) DO(launcher_type, &PyType_Type) DO(owner_type, &PyType_Type) \
     DO(queue_type, &PyType_Type) DO(resource_type, &PyType_Type) DO(span_type, &PyType_Type) \
-    DO(stream_type, &PyType_Type) DO(current_stream, NULL) DO(encode, NULL) DO(entrust, NULL) \
+    DO(stream_type, &PyType_Type) DO(current_stream, NULL) DO(encode, NULL) \
+    DO(torch_stream, NULL) \
     DO(keep, NULL) DO(integers, &PySet_Type) DO(reals, &PySet_Type) DO(sizes, &PyDict_Type) \
-    DO(tensor_dtypes, &PyDict_Type) DO(told, &PyDict_Type)
+    DO(tensor_dtypes, &PyDict_Type)
 
 /* The __slots__ that are read here: each is found at facade.at.CLASS_FIELD. */
 #define EACH_FIELD(DO) \
-    DO(batch, operands) DO(batch, stragglers) DO(buffer, _span) DO(claim, resource) \
+    DO(batch, operands) DO(batch, extras) DO(buffer, _span) DO(claim, resource) \
     DO(claim, share) DO(context, lasting_streams) DO(context, share) DO(dtype, itemsize) \
     DO(owner, _claim) DO(queue, address) DO(queue, batches) DO(queue, capture) \
     DO(queue, is_blocking) DO(queue, is_transient) DO(resource, context) \
     DO(resource, is_released) DO(span, address) DO(span, claim) DO(span, dtype) DO(stream, queue)
 
 #define EACH_NAME(DO) \
-    DO(_launch_for) DO(address) DO(allowed_shared) DO(dtype) DO(launch) DO(recover)
+    DO(_launch_for) DO(address) DO(allowed_shared) DO(dtype) DO(launch) \
+    DO(record_stream) DO(recover)
 
 #define DECLARE_PART(name, type) PyObject *name;
 #define DECLARE_FIELD(class, field) int class##_##field;
@@ -88,10 +90,10 @@ typedef struct {
     PyObject *claim, *resource, *share;
 } Held;
 
-/* One of PyTorch's tensors, with its storage and where that starts. */
+/* One of PyTorch's tensors. Its storage is held, in case another thread gives it a new one. */
 typedef struct {
     PyObject *tensor, *storage;
-    uint64_t start;
+    const struct TensorClass *class;
 } Borrowed;
 
 /* The arguments of one launch, and what it holds until the driver has returned. */
@@ -121,7 +123,7 @@ PyObject *tensor_add_class(PyObject *module, PyObject *arguments);
 bool tensor_read(
     Frame *frame, const Plan *plan, const Slot *slot, PyObject *value, uint64_t *address);
 bool tensors_current_stream(const Frame *frame, const Plan *plan, void **stream);
-/* Whether PyTorch's allocator knows that its current stream uses them all, or can be told. */
+/* Tells PyTorch's allocator that its current stream uses them, unless one is not its own. */
 bool tensors_entrust(const Frame *frame, const Plan *plan, void *current_stream);
 
 static inline bool is_a(PyObject *object, PyObject *type)

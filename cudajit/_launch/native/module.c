@@ -37,8 +37,8 @@ static PyMethodDef functions[] = {
      "connect(**parts) names the classes, functions and tables that launches use."},
     {"add_tensor_class", tensor_add_class, METH_VARARGS,
      "add_tensor_class(cls, exchange_api, is_neg, is_conj, untyped_storage, storage_cls, data_ptr, "
-     "nbytes) lets launches read the class's own instances, if they know that version of DLPack's "
-     "table."},
+     "nbytes, resizable) lets launches read the class's own instances, if they know that version "
+     "of DLPack's table."},
     {0},
 };
 

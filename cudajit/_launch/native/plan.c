@@ -45,7 +45,7 @@ static PyObject *plan_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_
     unsigned long long handle;
     int device;
     unsigned threads, block[3], grid[3];
-    if (!facade.told)
+    if (!facade.keep)
         return PyErr_Format(PyExc_RuntimeError, "connect() comes first");
     if (!PyArg_ParseTuple(arguments, "O!OO!O!O!OKi(I(III)(III))", &PyType_Type, &launch_type,
             &kernel, facade.claim_type, &module, facade.context_type, &context, facade.stream_type,

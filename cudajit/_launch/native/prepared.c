@@ -109,10 +109,10 @@ static PyObject *keep(PyObject *queue, Frame *frame, bool is_queued)
     bool is_safe = claims && shares;
     if (is_safe && is_queued) {
         PyObject *open = open_batch(queue);
-        PyObject *stragglers = open ? slot_get(open, facade.at.batch_stragglers) : NULL;
-        is_safe = !stragglers || !PyList_Append(stragglers, shares);
+        PyObject *extras = open ? slot_get(open, facade.at.batch_extras) : NULL;
+        is_safe = !extras || !PyList_Append(extras, shares);
         Py_XDECREF(open);
-        Py_XDECREF(stragglers);
+        Py_XDECREF(extras);
     }
     if (is_safe)
         batch = PyObject_CallFunctionObjArgs(facade.keep, queue, claims, shares, NULL);

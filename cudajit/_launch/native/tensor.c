@@ -33,7 +33,7 @@ typedef struct TensorClass {
     PyTypeObject *type, *storage_type;
     const Exchange *exchange;
     Method is_neg, is_conj, untyped_storage;
-    Method data_ptr, nbytes; /* of the storage, which may have been freed or shrunk */
+    Method data_ptr, nbytes, resizable; /* of the storage */
 } TensorClass;
 
 /* Like the classes and their tables, these live as long as the process. */
@@ -53,9 +53,9 @@ static Method method_of(PyTypeObject *type, PyObject *callable)
 PyObject *tensor_add_class(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     PyTypeObject *type, *storage_type;
-    PyObject *capsule, *is_neg, *is_conj, *untyped_storage, *data_ptr, *nbytes;
-    if (!PyArg_ParseTuple(arguments, "O!OOOOO!OO", &PyType_Type, &type, &capsule, &is_neg, &is_conj,
-            &untyped_storage, &PyType_Type, &storage_type, &data_ptr, &nbytes))
+    PyObject *capsule, *is_neg, *is_conj, *untyped_storage, *data_ptr, *nbytes, *resizable;
+    if (!PyArg_ParseTuple(arguments, "O!OOOOO!OOO", &PyType_Type, &type, &capsule, &is_neg,
+            &is_conj, &untyped_storage, &PyType_Type, &storage_type, &data_ptr, &nbytes, &resizable))
         return NULL;
     const char *name = "dlpack_exchange_api";
     const Exchange *exchange =
@@ -70,23 +70,24 @@ PyObject *tensor_add_class(PyObject *Py_UNUSED(module), PyObject *arguments)
     *class = (TensorClass){atomic_load(&classes), (PyTypeObject *)Py_NewRef((PyObject *)type),
         (PyTypeObject *)Py_NewRef((PyObject *)storage_type), exchange, method_of(type, is_neg),
         method_of(type, is_conj), method_of(type, untyped_storage),
-        method_of(storage_type, data_ptr), method_of(storage_type, nbytes)};
+        method_of(storage_type, data_ptr), method_of(storage_type, nbytes),
+        method_of(storage_type, resizable)};
     while (!atomic_compare_exchange_weak(&classes, &class->next, class)) {}
     Py_RETURN_NONE;
 }
 
-static PyObject *ask(const Method *method, PyObject *tensor)
+static PyObject *ask(const Method *method, PyObject *object)
 {
-    return method->direct ? method->direct(tensor, NULL)
-                          : PyObject_CallOneArg(method->callable, tensor);
+    return method->direct ? method->direct(object, NULL)
+                          : PyObject_CallOneArg(method->callable, object);
 }
 
-static bool denies(const Method *method, PyObject *tensor)
+static bool answers(const Method *method, PyObject *object, const PyObject *expected)
 {
-    PyObject *answer = ask(method, tensor);
-    bool is_false = answer == Py_False;
+    PyObject *answer = ask(method, object);
+    bool is_expected = answer == expected;
     Py_XDECREF(answer);
-    return is_false;
+    return is_expected;
 }
 
 /* Its size in bytes, or 0 if its elements do not lie side by side in C order. */
@@ -123,11 +124,11 @@ bool tensor_read(
         return false;
     frame->producer = class->exchange;
     Tensor tensor;
-    uint64_t nbytes, room;
+    uint64_t nbytes, start, room;
     if (class->exchange->describe(value, &tensor) || tensor.device_type != DLPACK_CUDA
         || tensor.device_id != plan->device || !tensor.data || !(nbytes = contiguous_bytes(&tensor))
-        || !holds_elements(slot, value, &tensor) || !denies(&class->is_neg, value)
-        || (tensor.code == DLPACK_COMPLEX && !denies(&class->is_conj, value)))
+        || !holds_elements(slot, value, &tensor) || !answers(&class->is_neg, value, Py_False)
+        || (tensor.code == DLPACK_COMPLEX && !answers(&class->is_conj, value, Py_False)))
         return false;
     *address = (uintptr_t)tensor.data + tensor.byte_offset;
 
@@ -135,11 +136,13 @@ bool tensor_read(
     if (!(borrowed->storage = ask(&class->untyped_storage, value)))
         return false;
     borrowed->tensor = value;
+    borrowed->class = class;
     frame->tensor_count++;
+    /* The storage may have been freed or shrunk under the tensor. */
     return Py_IS_TYPE(borrowed->storage, class->storage_type)
-        && to_unsigned(ask(&class->data_ptr, borrowed->storage), &borrowed->start)
-        && to_unsigned(ask(&class->nbytes, borrowed->storage), &room) && borrowed->start
-        && *address + nbytes <= borrowed->start + room;
+        && to_unsigned(ask(&class->data_ptr, borrowed->storage), &start)
+        && to_unsigned(ask(&class->nbytes, borrowed->storage), &room) && start
+        && *address + nbytes <= start + room;
 }
 
 bool tensors_current_stream(const Frame *frame, const Plan *plan, void **stream)
@@ -147,34 +150,19 @@ bool tensors_current_stream(const Frame *frame, const Plan *plan, void **stream)
     return !frame->producer->current_stream(DLPACK_CUDA, plan->device, stream);
 }
 
-static bool is_told(const Borrowed *borrowed, void *current_stream)
-{
-    PyObject *key = PyLong_FromVoidPtr(borrowed->storage);
-    PyObject *note = key ? look_up(facade.told, key) : NULL;
-    uint64_t start, stream;
-    bool is_told = note && PyTuple_CheckExact(note) && PyTuple_GET_SIZE(note) >= 2
-        && to_unsigned(Py_NewRef(PyTuple_GET_ITEM(note, 0)), &start) && start == borrowed->start
-        && to_unsigned(Py_NewRef(PyTuple_GET_ITEM(note, 1)), &stream)
-        && stream == (uintptr_t)current_stream;
-    Py_XDECREF(key);
-    Py_XDECREF(note);
-    return is_told;
-}
-
 bool tensors_entrust(const Frame *frame, const Plan *plan, void *current_stream)
 {
-    for (const Borrowed *it = frame->tensors; it < frame->tensors + frame->tensor_count; it++) {
-        if (is_told(it, current_stream))
-            continue;
-        if (PyErr_Occurred())
-            return false;
-        PyObject *answer = PyObject_CallFunction(facade.entrust, "OOKiK", it->tensor, it->storage,
-            (unsigned long long)it->start, plan->device,
-            (unsigned long long)(uintptr_t)current_stream);
-        bool is_entrusted = answer == Py_True;
-        Py_XDECREF(answer);
-        if (!is_entrusted)
-            return false;
+    PyObject *stream = PyObject_CallFunction(
+        facade.torch_stream, "iK", plan->device, (unsigned long long)(uintptr_t)current_stream);
+    bool is_entrusted = stream;
+    for (Py_ssize_t i = 0; is_entrusted && i < frame->tensor_count; i++) {
+        const Borrowed *it = &frame->tensors[i];
+        PyObject *result = answers(&it->class->resizable, it->storage, Py_True)
+            ? PyObject_CallMethodOneArg(it->tensor, facade.names.record_stream, stream)
+            : NULL;
+        is_entrusted = result;
+        Py_XDECREF(result);
     }
-    return true;
+    Py_XDECREF(stream);
+    return is_entrusted;
 }
