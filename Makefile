@@ -13,7 +13,7 @@ RELEASES := 11.8.0 12.4.1 12.9.1 13.0.2
 TESTS :=
 PRELOAD :=
 # The tests that make calls through the bindings, and so may reach the accelerator.
-CALLING_TESTS := $(addprefix tests/,bindings facade launch runtime speedups)
+CALLING_TESTS := $(addprefix tests/,bindings facade faults launch runtime speedups)
 
 # A PYTHON of another version than that of .venv gets an environment of its own.
 version_of = $(shell "$1" -c 'import sys; \
@@ -50,7 +50,7 @@ GPU_PYTHON := $(if $(PROVIDED),$(PYTHON),$(VENV))
 GPU_NEEDS := $(if $(PROVIDED),,$(VENV_DIR)/.has-gpu)
 
 .PHONY: help generate diff pin docs lint test test-no-speedups test-asan test-releases
-.PHONY: test-install test-gpu bench gpu-bindings
+.PHONY: test-free-threaded test-install test-gpu bench gpu-bindings
 .PRECIOUS: $(VENV_DIR)/.has-% $(VENV) $(BINDINGS)
 
 help:
@@ -63,6 +63,7 @@ help:
 	@echo 'make test CUDA=12.9.1 | HEADERS=dir   the tests of the bindings, for those headers'
 	@echo 'make test-no-speedups              the tests that make calls, without the C accelerator'
 	@echo 'make test-asan                     the same, with it under AddressSanitizer'
+	@echo 'make test-free-threaded            the tests of threads and faults, on python3.14t or PYTHON'
 	@echo 'make test-releases                 the tests of the bindings, for $(RELEASES)'
 	@echo 'make test-install                  build and install, with pip and with uv'
 	@echo 'make test-gpu [DEST=dir]           the tests that need a GPU'
@@ -109,6 +110,11 @@ test-asan: $(VENV_DIR)/.has-dev $(BINDINGS)
 		$(MAKE) --no-print-directory test DEST=build/asan \
 		PRELOAD="LD_PRELOAD=$$(gcc -print-file-name=libasan.so):$$(gcc -print-file-name=libstdc++.so)" \
 		TESTS='--capture=sys $(or $(TESTS),$(CALLING_TESTS))'
+
+test-free-threaded:
+	@$(MAKE) --no-print-directory test DEST=build/free-threaded \
+		PYTHON="$(if $(filter %t,$(WANTED)),$(PYTHON),python3.14t)" \
+		TESTS='$(or $(TESTS),$(addprefix tests/,facade faults launch))'
 
 test-releases:
 	@for release in $(RELEASES); do $(MAKE) --no-print-directory test CUDA=$$release || exit; done

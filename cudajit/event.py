@@ -86,7 +86,6 @@ class Event(_EventBase):
         In a capture, `external` makes the graph record it each time that it runs.
         """
         event = self._claim
-        event.hold()
         event.record(as_stream(stream, event.resource.context), external)
         return self
 

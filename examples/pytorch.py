@@ -19,7 +19,7 @@ blocks = (n + 255) // 256
 with torch.cuda.stream(torch.cuda.Stream()):
     x = torch.randn(n, device="cuda", dtype=torch.bfloat16)
     y = torch.empty(n, device="cuda")
-    swish[blocks, 256, torch.cuda.current_stream()](x, y, n)
+    swish[blocks, 256, cudajit.CURRENT_STREAM](x, y, n)
     torch.testing.assert_close(y, torch.nn.functional.silu(x.float()))
 
 buffer = cudajit.empty(n, "float32")

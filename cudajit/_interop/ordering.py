@@ -30,9 +30,6 @@ def submit(
     `is_current` says that the stream was given as ``CURRENT_STREAM``. An array with an allocator of
     its own is then left wholly to that, as in the library's own operations.
     """
-    if not arrays:
-        stream.submit(function, arguments, claims)
-        return
     queue = stream.queue
     producers = _streams_to_join(stream, arrays)
     held = [

@@ -47,7 +47,8 @@ def as_stream(
     current stream.
     """
     if isinstance(source, Claimant) and type(claim := claim_of(source)) is StreamClaim:
-        claim.hold()
+        if claim.share is None or claim.resource.context.closed:
+            claim.hold()
         return claim
     if source is None:
         return streams.default_stream(context or registry.current())

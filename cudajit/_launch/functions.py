@@ -25,6 +25,7 @@ from cudajit_bindings import driver as cu
 
 _MISPLACED = (*NO_CONTEXT, cu.CUDA_ERROR_INVALID_HANDLE)
 
+_NULL = cu.ffi.NULL
 _opting_in = threading.RLock()
 
 
@@ -143,7 +144,7 @@ class LoadedKernel:
 
     def launch(self, config: Any, parameters: Any) -> None:
         """Make the driver's call. Nobody asks which context is current: it refuses a wrong one."""
-        if status := bare.cuLaunchKernelEx(config, self.handle, parameters, cu.ffi.NULL):
+        if status := bare.cuLaunchKernelEx(config, self.handle, parameters, _NULL):
             self.raise_unless_misplaced(status)
             self.context.call(self.launch, config, parameters)
 

@@ -76,4 +76,7 @@ class Launcher:
         self, stream: StreamClaim, frame: Frame, claims: list[Claim], arrays: list[Array]
     ) -> None:
         call = self._pointer or self.config.on(stream.queue.address), frame.pointers
-        ordering.submit(stream, self.kernel.launch, call, claims, arrays, self.stream is None)
+        if arrays:
+            ordering.submit(stream, self.kernel.launch, call, claims, arrays, self.stream is None)
+        else:
+            stream.submit(self.kernel.launch, call, claims)

@@ -59,7 +59,7 @@ _POINTER = """\
 if isinstance(a{i}, Spanning):
     span = span_of(a{i})
     claim = span.claim
-    if claim.share is None or claim.resource.context is not context or not fits(span, slots[{i}]):
+    if claim.share is None or claim.resource.context is not context or {misfit}:
         return False
     claims.append(claim)
     v{i} = span.address
@@ -128,8 +128,11 @@ def _takes_arrays(slot: Slot) -> bool:
 def _step(i: int, slot: Slot) -> str:
     if not _takes_arrays(slot):
         return _STEPS[slot.kind].format(i=i, size=slot.size)
+    misfit = f"not fits(span, slots[{i}])"
+    if slot.dtype and slot.alignment <= slot.itemsize:  # a buffer is aligned for its dtype
+        misfit = f"span.dtype is not slots[{i}].dtype"
     if slot.kind == "pointer":
-        return _POINTER.format(i=i, is_address=f"type(a{i}) is int", address=f"a{i}")
+        return _POINTER.format(i=i, misfit=misfit, is_address=f"type(a{i}) is int", address=f"a{i}")
     is_address = f"SIZES.get(type(a{i})) == {slot.size}"
     address = f"int.from_bytes(memoryview(a{i}), 'little')"
-    return _POINTER.format(i=i, is_address=is_address, address=address)
+    return _POINTER.format(i=i, misfit=misfit, is_address=is_address, address=address)

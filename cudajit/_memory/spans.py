@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import operator
+from collections.abc import Callable
 from typing import Literal, TypeAlias, TypeVar
 
 from cudajit._ownership.resources import Claim, Claimant, with_claim
@@ -37,8 +39,7 @@ class Spanning(Claimant):
     _span: Span
 
 
-def span_of(buffer: Spanning) -> Span:
-    return buffer._span
+span_of: Callable[[Spanning], Span] = operator.attrgetter("_span")
 
 
 def with_span(cls: type[B], span: Span) -> B:

@@ -36,10 +36,10 @@ _NOTHING_RAN = 0  # in place of a mark's event, for work that went into another 
 class Batch:
     """The operands of some work: for each resource, or each foreign object's id, what keeps it."""
 
-    __slots__ = ("__weakref__", "events", "extras", "operands", "queue")
+    __slots__ = ("__weakref__", "events", "extras", "key", "operands", "queue")
 
     def __init__(self, queue: Queue | None) -> None:
-        self.queue = queue
+        self.queue, self.key = queue, object()
         self.operands: dict[object, object] = {}
         self.extras: list[object] = []  # held like the operands, but not looked up
         self.events: list[int] = []  # one mark, or more if threads marked it at once
@@ -47,6 +47,17 @@ class Batch:
     def add(self, resource: Resource, keeper: object) -> None:
         resource.users.add(weakref.ref(self, resource.users.discard))
         self.operands[resource] = keeper
+        resource.last_batch = self.key
+
+    def has_all(self, claims: Sequence[Claim], foreign: Sequence[Foreign]) -> bool:
+        operands = self.operands
+        for claim in claims:
+            if claim.resource not in operands:
+                return False
+        for operand, _ in foreign:  # noqa: SIM110 - `all` takes three times as long
+            if id(operand) not in operands:
+                return False
+        return True
 
 
 class Capture(Batch):
@@ -161,12 +172,14 @@ class Queue:
                 capture.operands[id(operand)] = operand
             if self.is_recording:
                 return batch
-        if self.load >= _BATCH_BYTES and not _has_all(batch, claims, foreign):
+        elif batch.has_all(claims, foreign):
+            return batch
+        if self.load >= _BATCH_BYTES:
             self.load = 0
             self.mark(is_vouched=True)
             self.poll()
             return self.keep(claims, shares, foreign)
-        for position, claim in enumerate(claims):
+        for claim, share in zip(claims, shares, strict=False):
             if (resource := claim.resource) in batch.operands:
                 continue
             if resource.home is self:  # this stream orders the free after the work
@@ -174,7 +187,7 @@ class Queue:
                 continue
             # If the free itself waits for the work, `close` need not: the claim is enough.
             is_awaited = resource.kind.waits and resource.context is self.context
-            batch.add(resource, claim if is_awaited else shares[position])
+            batch.add(resource, claim if is_awaited else share)
             self.load += _OPERAND_BYTES + resource.nbytes
         for operand, nbytes in foreign:
             if id(operand) not in batch.operands:
@@ -314,11 +327,6 @@ def is_out_of_use(stream: int) -> bool:
     if failure != cu.CUDA_ERROR_STREAM_CAPTURE_IMPLICIT:
         check(failure, "cuStreamIsCapturing")
     return bool(failure or status[0])
-
-
-def _has_all(batch: Batch, claims: Sequence[Claim], foreign: Sequence[Foreign]) -> bool:
-    keys = [claim.resource for claim in claims] + [id(operand) for operand, _ in foreign]
-    return all(key in batch.operands for key in keys)
 
 
 def settle(queues: Collection[Queue], wait: Callable[[], bool | None]) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import os
 import warnings
 import weakref
@@ -37,7 +38,16 @@ class Resource:
     `parent` is whatever must outlive it. `users` refer weakly to the batches that have it.
     """
 
-    __slots__ = ("address", "context", "is_released", "kind", "nbytes", "parent", "users")
+    __slots__ = (
+        "address",
+        "context",
+        "is_released",
+        "kind",
+        "last_batch",
+        "nbytes",
+        "parent",
+        "users",
+    )
     home: object = None  # the queue in whose order it is freed, if it has one
 
     def __init__(
@@ -51,6 +61,7 @@ class Resource:
         self.kind, self.address, self.context = kind, address, context
         self.nbytes, self.parent = nbytes, parent
         self.is_released = False
+        self.last_batch: object = None  # the key of one of its users, which spares the C a look-up
         self.users: set[weakref.ref[Any]] = set()
 
     def own(self) -> object:
@@ -195,8 +206,7 @@ class Claimant:
     _claim: Claim
 
 
-def claim_of(owner: Claimant) -> Claim:
-    return owner._claim
+claim_of: Callable[[Claimant], Claim] = operator.attrgetter("_claim")
 
 
 def with_claim(cls: type[C], claim: Claim) -> C:

@@ -87,14 +87,17 @@ class StreamClaim(Claim):
         What is `kept` or `foreign` lives until the work has ended, and what is `used` until the
         call returns. One of them that is closed is a `ClosedError`, and nothing is queued.
         """
-        queue, was_queuing = self.queue, thread.is_queuing
-        contexts: list[object] = []
-        shares: list[object] = []
+        queue, context, was_queuing = self.queue, self.queue.context, thread.is_queuing
+        shares, contexts = [], [context.share]
         try:
             thread.is_queuing = True
             for claim in (*kept, *used, self):
-                contexts.append(claim.resource.context.share)
-                shares.append(claim.hold())
+                resource = claim.resource
+                if resource.context is not context:
+                    contexts.append(resource.context.share)
+                shares.append(claim.share)
+                if claim.share is None or resource.is_released or resource.context.closed:
+                    claim.hold()
             if queue.is_transient and kept and isinstance(lender := shares[-1], Lender):
                 foreign = (*foreign, (lender.owner, 0))
             batch = queue.keep(kept, shares, foreign) if kept or foreign else None

@@ -47,12 +47,10 @@ static PyObject *read_stream(const Plan *plan, PyObject *value)
         return Py_NewRef(value == Py_None ? plan->default_stream : Py_None);
     if (!is_a(value, facade.owner_type))
         return NULL;
-    PyObject *claim = slot_get(value, facade.at.owner__claim), *resource = NULL;
-    if (is_a(claim, facade.stream_type) && is_open(claim))
-        resource = slot_get(claim, facade.at.claim_resource);
-    if (!resource || !slot_is(resource, facade.at.resource_context, plan->context))
+    PyObject *claim = slot_get(value, facade.at.owner__claim);
+    if (!is_a(claim, facade.stream_type) || !is_open(claim)
+        || fixed(fixed(claim, facade.at.claim_resource), facade.at.resource_context) != plan->context)
         Py_CLEAR(claim);
-    Py_XDECREF(resource);
     return claim;
 }
 

@@ -60,26 +60,11 @@ static bool pack_real(const Slot *slot, PyObject *value, char *target)
     return true;
 }
 
-bool frame_hold(Frame *frame, const Plan *plan, PyObject *claim)
-{
-    if (!is_a(claim, facade.claim_type)) {
-        Py_XDECREF(claim);
-        return false;
-    }
-    Held *held = &frame->held[frame->held_count++];
-    *held = (Held){
-        claim, slot_get(claim, facade.at.claim_resource), slot_get(claim, facade.at.claim_share)};
-    return held->share && held->share != Py_None && held->resource
-        && slot_is(held->resource, facade.at.resource_is_released, Py_False)
-        && slot_is(held->resource, facade.at.resource_context, plan->context);
-}
-
 void frame_clear(Frame *frame)
 {
     while (frame->held_count) {
         Held *held = &frame->held[--frame->held_count];
         Py_DECREF(held->claim);
-        Py_XDECREF(held->resource);
         Py_XDECREF(held->share);
     }
     while (frame->tensor_count)
@@ -90,11 +75,10 @@ static bool read_buffer(
     Frame *frame, const Plan *plan, const Slot *slot, PyObject *buffer, uint64_t *address)
 {
     PyObject *span = slot_get(buffer, facade.at.buffer__span);
-    bool is_read = is_a(span, facade.span_type)
-        && frame_hold(frame, plan, slot_get(span, facade.at.span_claim))
-        && (slot_is(span, facade.at.span_dtype, slot->dtype)
+    bool is_read = span && frame_hold(frame, plan, fixed(span, facade.at.span_claim))
+        && (fixed(span, facade.at.span_dtype) == slot->dtype
             || slot_takes_dtype(slot, slot_get(span, facade.at.span_dtype)))
-        && to_unsigned(slot_get(span, facade.at.span_address), address);
+        && to_unsigned(Py_NewRef(fixed(span, facade.at.span_address)), address);
     Py_XDECREF(span);
     return is_read;
 }

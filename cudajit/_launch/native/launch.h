@@ -37,11 +37,13 @@ typedef struct {
 
 /* The __slots__ that are read here: each is found at facade.at.CLASS_FIELD. */
 #define EACH_FIELD(DO) \
-    DO(batch, operands) DO(batch, extras) DO(buffer, _span) DO(claim, resource) \
+    DO(batch, extras) DO(batch, key) DO(batch, operands) \
+    DO(buffer, _span) DO(claim, resource) \
     DO(claim, share) DO(context, lasting_streams) DO(context, share) DO(dtype, itemsize) \
     DO(owner, _claim) DO(queue, address) DO(queue, batches) DO(queue, capture) \
     DO(queue, is_blocking) DO(queue, is_transient) DO(resource, context) \
-    DO(resource, is_released) DO(span, address) DO(span, claim) DO(span, dtype) DO(stream, queue)
+    DO(resource, is_released) DO(resource, last_batch) \
+    DO(span, address) DO(span, claim) DO(span, dtype) DO(stream, queue)
 
 #define EACH_NAME(DO) \
     DO(_launch_for) DO(address) DO(allowed_shared) DO(dtype) DO(launch) \
@@ -87,7 +89,8 @@ typedef struct {
 
 /* A claim, and the share of its resource that a call has taken. */
 typedef struct {
-    PyObject *claim, *resource, *share;
+    PyObject *claim, *share;
+    PyObject *resource; /* borrowed from the claim */
 } Held;
 
 /* One of PyTorch's tensors. Its storage is held, in case another thread gives it a new one. */
@@ -111,8 +114,6 @@ extern PyTypeObject PlanType, PreparedType, BracketsType;
 /* A launch whose shape names its stream, and is otherwise empty. */
 Prepared *prepared_new(Plan *plan, PyObject *stream);
 
-/* Takes a share, if the claim is open and of the plan's context. Consumes a new reference. */
-bool frame_hold(Frame *frame, const Plan *plan, PyObject *claim);
 bool frame_pack(Frame *frame, const Plan *plan, PyObject *const *arguments);
 void frame_clear(Frame *frame);
 
@@ -150,9 +151,25 @@ static inline bool slot_is(PyObject *object, int offset, const PyObject *expecte
     return atomic_load_explicit(slot, memory_order_relaxed) == expected;
 }
 
+/* What a slot holds that its class sets once and for all. It lives as long as the object. */
+static inline PyObject *fixed(PyObject *object, int offset)
+{
+    return *(PyObject **)((char *)object + offset);
+}
+
 static inline bool is_open(PyObject *claim)
 {
     return !slot_is(claim, facade.at.claim_share, Py_None);
+}
+
+/* Takes a share, if the claim is open and of the plan's context. */
+static inline bool frame_hold(Frame *frame, const Plan *plan, PyObject *claim)
+{
+    Held held = {Py_NewRef(claim), slot_get(claim, facade.at.claim_share),
+        fixed(claim, facade.at.claim_resource)};
+    frame->held[frame->held_count++] = held;
+    return held.share != Py_None && slot_is(held.resource, facade.at.resource_is_released, Py_False)
+        && fixed(held.resource, facade.at.resource_context) == plan->context;
 }
 
 /* Anything with an __index__. */

@@ -52,45 +52,39 @@ static PyObject *recover(Prepared *self, PyObject *const *arguments, int status)
     return result;
 }
 
-/* A new reference to the claim on the stream that a launch goes to, if it is known here. */
-static PyObject *choose_stream(const Prepared *self, void *theirs)
+/* Holds the stream that a launch goes to, if it is known here. */
+static bool hold_stream(const Prepared *self, Frame *frame, void *theirs)
 {
-    if (self->stream != Py_None)
-        return Py_NewRef(self->stream);
-    if (!theirs)
-        return Py_NewRef(self->plan->default_stream);
-    PyObject *streams = slot_get(self->plan->context, facade.at.context_lasting_streams);
+    const Plan *plan = self->plan;
+    if (self->stream != Py_None || !theirs)
+        return frame_hold(frame, plan, self->stream == Py_None ? plan->default_stream : self->stream);
+    PyObject *streams = fixed(plan->context, facade.at.context_lasting_streams);
     PyObject *address = PyLong_FromVoidPtr(theirs);
-    PyObject *stream = streams && address && PyDict_Check(streams) ? look_up(streams, address) : NULL;
-    Py_XDECREF(streams);
+    PyObject *stream = address ? look_up(streams, address) : NULL;
+    bool is_held = stream && frame_hold(frame, plan, stream);
     Py_XDECREF(address);
-    if (!is_a(stream, facade.stream_type))
-        Py_CLEAR(stream);
-    return stream;
+    Py_XDECREF(stream);
+    return is_held;
 }
 
-/* A new reference, or NULL with no exception. */
-static PyObject *open_batch(PyObject *queue)
+/* A new reference. A queue's list is never empty. */
+static inline PyObject *open_batch(PyObject *queue)
 {
-    PyObject *batches = slot_get(queue, facade.at.queue_batches), *batch = NULL;
-    if (batches && PyList_Check(batches)) {
-        BEGIN_LOCKED(batches);
-        if (PyList_GET_SIZE(batches))
-            batch = Py_NewRef(PyList_GET_ITEM(batches, PyList_GET_SIZE(batches) - 1));
-        END_LOCKED();
-    }
-    Py_XDECREF(batches);
+    PyObject *batches = fixed(queue, facade.at.queue_batches), *batch;
+    BEGIN_LOCKED(batches);
+    batch = Py_NewRef(PyList_GET_ITEM(batches, PyList_GET_SIZE(batches) - 1));
+    END_LOCKED();
     return batch;
 }
 
 static bool has_all_operands(PyObject *batch, const Frame *frame)
 {
-    PyObject *operands = slot_get(batch, facade.at.batch_operands);
-    bool has_all = operands && PyDict_Check(operands);
-    for (Py_ssize_t i = 0; has_all && i < frame->held_count - 1; i++)
-        has_all = PyDict_Contains(operands, frame->held[i].resource) > 0;
-    Py_XDECREF(operands);
-    return has_all;
+    PyObject *key = fixed(batch, facade.at.batch_key);
+    for (const Held *it = frame->held; it < frame->held + frame->held_count - 1; it++)
+        if (!slot_is(it->resource, facade.at.resource_last_batch, key)
+            && PyDict_Contains(fixed(batch, facade.at.batch_operands), it->resource) <= 0)
+            return false;
+    return true;
 }
 
 /* Has Python keep the operands, and returns their batch. Once the work is queued, the frame's
@@ -109,10 +103,8 @@ static PyObject *keep(PyObject *queue, Frame *frame, bool is_queued)
     bool is_safe = claims && shares;
     if (is_safe && is_queued) {
         PyObject *open = open_batch(queue);
-        PyObject *extras = open ? slot_get(open, facade.at.batch_extras) : NULL;
-        is_safe = !extras || !PyList_Append(extras, shares);
-        Py_XDECREF(open);
-        Py_XDECREF(extras);
+        is_safe = !PyList_Append(fixed(open, facade.at.batch_extras), shares);
+        Py_DECREF(open);
     }
     if (is_safe)
         batch = PyObject_CallFunctionObjArgs(facade.keep, queue, claims, shares, NULL);
@@ -126,7 +118,7 @@ static bool was_disturbed(PyObject *queue, PyObject *batch, const Frame *frame)
 {
     PyObject *open = open_batch(queue);
     bool was_disturbed = open != batch;
-    Py_XDECREF(open);
+    Py_DECREF(open);
     for (Py_ssize_t i = 0; i < frame->held_count - 1; i++)
         was_disturbed |= !is_open(frame->held[i].claim);
     return was_disturbed;
@@ -134,7 +126,8 @@ static bool was_disturbed(PyObject *queue, PyObject *batch, const Frame *frame)
 
 /* What a launch holds beside its frame. */
 typedef struct {
-    PyObject *context_share, *queue, *batch;
+    PyObject *context_share, *batch;
+    PyObject *queue; /* borrowed from the stream's claim */
 } Place;
 
 /* Holds the stream and the context, and keeps the operands, if that takes no driver call. */
@@ -143,15 +136,13 @@ static bool get_ready(const Prepared *self, Frame *frame, Place *place, Shape *s
     const Plan *plan = self->plan;
     void *theirs = NULL;
     if ((frame->tensor_count && !tensors_current_stream(frame, plan, &theirs))
-        || !frame_hold(frame, plan, choose_stream(self, theirs)))
+        || !hold_stream(self, frame, theirs))
         return false;
     PyObject *stream = frame->held[frame->held_count - 1].claim;
     place->context_share = slot_get(plan->context, facade.at.context_share);
-    place->queue = slot_get(stream, facade.at.stream_queue);
-    if (place->context_share == Py_None || !is_a(place->queue, facade.queue_type))
-        return false;
+    place->queue = fixed(stream, facade.at.stream_queue);
     place->batch = open_batch(place->queue); /* before the capture is read, as in Queue.keep */
-    if (!is_a(place->batch, facade.batch_type)
+    if (place->context_share == Py_None
         || !slot_is(place->queue, facade.at.queue_capture, Py_None)
         || !slot_is(place->queue, facade.at.queue_is_transient, Py_False))
         return false;
@@ -184,7 +175,7 @@ static PyObject *prepared_call(
 
     int status = 0;
     bool is_ready = launch && plan->fits && !named && PyVectorcall_NARGS(count) == Py_SIZE(plan)
-        && frame_hold(&frame, plan, Py_NewRef(plan->module)) && frame_pack(&frame, plan, arguments)
+        && frame_hold(&frame, plan, plan->module) && frame_pack(&frame, plan, arguments)
         && get_ready(self, &frame, &place, &shape);
     /* Python would meet most errors again, but not the driver's failure to record a mark. */
     bool has_failed = !is_ready && place.queue && PyErr_Occurred();
@@ -199,7 +190,6 @@ static PyObject *prepared_call(
     }
     frame_clear(&frame);
     Py_XDECREF(place.batch);
-    Py_XDECREF(place.queue);
     Py_XDECREF(place.context_share);
 
     if (has_failed)
@@ -212,15 +202,11 @@ static PyObject *prepared_call(
 Prepared *prepared_new(Plan *plan, PyObject *stream)
 {
     uint64_t address = 0;
-    if (stream != Py_None) {
-        PyObject *queue = is_a(stream, facade.stream_type) ? slot_get(stream, facade.at.stream_queue)
-                                                           : NULL;
-        bool is_read = is_a(queue, facade.queue_type)
-            && to_unsigned(slot_get(queue, facade.at.queue_address), &address);
-        Py_XDECREF(queue);
-        if (!is_read)
-            return NULL;
-    }
+    if (stream != Py_None
+        && !(is_a(stream, facade.stream_type)
+             && to_unsigned(slot_get(fixed(stream, facade.at.stream_queue), facade.at.queue_address),
+                 &address)))
+        return NULL;
     Prepared *self = (Prepared *)PyType_GenericAlloc((PyTypeObject *)plan->launch_type, 0);
     if (!self)
         return NULL;

@@ -31,7 +31,7 @@ _TOPICS = {
 # For what no topic module offers, by the module that defines it.
 _TOPIC_OF_MODULE = {
     "cudajit._compiler": "compile",
-    "cudajit._signature": "compile",
+    "cudajit._types.signature": "compile",
     "cudajit._dtypes": "memory",
     "cudajit_bindings._runtime.handles": "bindings",
     "cudajit_bindings._runtime.options": "bindings",
