@@ -37,7 +37,7 @@ GENERATE := -m generator generate --cuda="$$CUDA" --headers="$$HEADERS"
 BINDINGS := generated/cudajit_bindings/__init__.py
 # Without a compiler this only prints a note, except in CI, where a warning is an error too.
 ACCELERATE := -B -m cudajit_bindings._runtime.speedups $(if $(CI),--strict) >/dev/null
-SOURCES := $(shell find generator templates headers/libc headers/pin.toml -type f ! -name '*.pyc')
+SOURCES := $(shell find generator templates headers/libc headers/graphics headers/pin.toml -type f ! -name '*.pyc')
 
 # Machines with a GPU are often offline, so `test-gpu` and `bench` install nothing where Python
 # has their dependencies already.

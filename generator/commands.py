@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 import subprocess
+import sys
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
@@ -33,7 +34,9 @@ def generate(
     # Read first: outside a git checkout, writing replaces the only copy.
     committed = {} if quiet else committed_listings()
     write(output.files, folder, listing=listing)
-    if not quiet:
+    if quiet:
+        sys.stderr.writelines(f"{line}\n" for line in output.report.failure_lines())
+    else:
         print(*output.report.lines(), sep="\n")
         print(f"Wrote {folder / PACKAGE} from {_origin(source)}.")
         if committed:
@@ -56,7 +59,7 @@ def pin(release: str) -> None:
     release = releases.resolve(release)
     libraries = load_libraries()
     texts = releases.fetch(release, libraries)
-    wheels = {each.extra: releases.wheels_of(release, each.extra) for each in libraries}
+    wheels = {x: releases.wheels_of(release, x) for each in libraries for x in each.extras}
     Pin(release, wheels, {name: digest(text) for name, text in texts.items()}).save()
     print(f"Pinned CUDA {release} in {PIN_FILE}. Now run: make generate")
 

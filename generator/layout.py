@@ -21,7 +21,7 @@ class Layout:
     bit_offsets: tuple[int, ...] = ()
     """Where each of a record's fields starts."""
     overaligned: bool = False
-    """Whether ``_Alignas`` has a say in it, at any depth."""
+    """Whether it is aligned further than cffi knows, at any depth."""
 
 
 class Layouts:
@@ -50,9 +50,13 @@ class Layouts:
 
     def _lay_out(self, record: Record) -> Layout:
         offsets, end, alignment, overaligned = [], 0, 1, False
+        is_tight = record.is_packed or record.pack is not None
         for field in record.fields:
             own = self.of(field.type)
-            own_alignment = max(own.alignment, field.alignment or 1)
+            own_alignment = max(1 if record.is_packed else own.alignment, field.alignment or 1)
+            own_alignment = min(own_alignment, record.pack or own_alignment)
+            if is_tight and (field.bits is not None or not field.name):
+                raise Unbindable("it is packed, and has a bit-field or a member without a name")
             unit = 8 * own_alignment
             start = 0 if record.is_union else end
             # A bit-field follows its neighbour directly unless it would straddle a unit.
@@ -63,6 +67,10 @@ class Layouts:
             if field.name or field.bits is None:
                 alignment = max(alignment, own_alignment)
             overaligned |= own.overaligned or own_alignment > own.alignment
+        overaligned |= (record.alignment or 1) > alignment
+        alignment = max(alignment, record.alignment or 1)
+        # cffi can only pack to single bytes.
+        overaligned |= is_tight and alignment > 1
         return Layout(_round_up(end, 8 * alignment) // 8, alignment, tuple(offsets), overaligned)
 
 

@@ -26,9 +26,14 @@ class Override:
     signatures: tuple[str, ...] = ()
     """As in the pinned release, such as ``cuDeviceGetName(char *, int, CUdevice)``."""
     older_signatures: tuple[str, ...] = ()
+    functions: tuple[str, ...] = ()
+    """Patterns of names, whatever the signature."""
+    types: tuple[str, ...] = ()
+    """If there are any, the roles go only to parameters of these types."""
     roles: Mapping[str, str | Mapping[str, Any]] = field(default_factory=dict)
     false_on: str | None = None
     answers: tuple[str, ...] = ()
+    fails_if_negative: bool = False
     log: str | None = None
     releases: str | None = None
     pages: tuple[str, ...] = ()
@@ -52,13 +57,30 @@ class Library:
     name: str
     title: str
     header: str
-    status: str
-    """The enum that its functions return."""
     extra: str
-    """The extra of NVIDIA's ``cuda-toolkit`` package that brings the header."""
+    """The extra of NVIDIA's ``cuda-toolkit`` package that brings the header, or "one or another"."""
     loader: Mapping[str, Any]
     """Those keys of a `Loader` that the file has."""
+    status: str | None = None
+    """The enum or the struct that its functions return."""
+    status_field: str | None = None
+    """The enum within such a struct."""
     order: int = 100
+    uses: tuple[str, ...] = ()
+    """The libraries whose types it shares."""
+    more_headers: tuple[str, ...] = ()
+    """Bound like ``header``. Any other file that is included only gives the types they need."""
+    more_extras: tuple[str, ...] = ()
+    folders: tuple[str, ...] = ()
+    """Where else the header may be, relative to the driver's."""
+    include_first: tuple[str, ...] = ()
+    """What the headers expect a program to have included."""
+    defines: tuple[str, ...] = ()
+    linux_only: bool = False
+    left_out: tuple[str, ...] = ()
+    """Patterns of the names that are known to be unbindable, and so are not reported."""
+    group_prefix: str = "CUDA_"
+    """What the ids of the header's groups start with, and the names of their modules do not."""
     companions: tuple[str, ...] = ()
     """Headers whose ``PFN_name_vNNNN`` typedefs date the functions."""
     describe_status: str | None = None
@@ -67,35 +89,73 @@ class Library:
     """Our own advice, by status."""
     fatal: tuple[str, ...] = ()
     """The statuses after which the context is lost."""
+    out_of_memory: tuple[str, ...] = ("*OUT_OF_MEMORY",)
+    too_small: str | None = None
+    """The status with which a function asks for a longer array."""
     release_macro: str | None = None
     """The constant that tells which release the headers are of."""
     initializer: str | None = None
     """The function after which the library cannot be used across a fork."""
     version: str | None = None
     """The function that tells the installed release."""
+    version_is_own: bool = False
+    """Whether that is a number of the library's own, and not a CUDA release."""
+    same_major: bool = False
+    """Whether a library of another major release than the headers' must be refused."""
     exports_inline_names: str | None = None
     """A word whose presence in the header shows that its inline functions are exported too."""
     older_symbols: tuple[str, ...] = ()
     options_page: str | None = None
     flags: tuple[str, ...] = ()
     """The enums that are bit sets, beyond those with "flag" in their names."""
+    handles: tuple[str, ...] = ()
+    """The names for ``void *`` that stand for objects."""
+    protocols: Mapping[str, str] = field(default_factory=dict)
+    """By handle: the method through which another package's object gives (version, address)."""
+    plain_callbacks: tuple[str, ...] = ()
+    """Patterns of the callback types that have no user data and no text among their pointers."""
+    presets: Mapping[str, Mapping[str, str | int]] = field(default_factory=dict)
+    """By pattern of structs: the value that each of some fields starts with."""
     default_handles: tuple[str, ...] = ()
     """The handles for which null means a default, so that a last parameter may be left out."""
     accepts: Mapping[str, list[str]] = field(default_factory=dict)
     """By handle: the other handles that C lets one cast to it."""
     field_roles: Mapping[str, str] = field(default_factory=dict)
-    """By name: the ``void **`` fields that take what a parameter of this role does."""
+    """By pattern of ``field`` or ``Struct.field``: what it holds, where its type does not say."""
     counted_fields: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    """By struct: the field that holds the length of each array field."""
+    """By pattern of structs: the field that holds the length of each array field."""
     values: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """By enum: the type of the ``void *`` value that goes with each member."""
     override: tuple[Override, ...] = ()
 
+    @property
+    def headers(self) -> tuple[str, ...]:
+        return (self.header, *self.more_headers)
+
+    @property
+    def extras(self) -> tuple[str, ...]:
+        return (self.extra, *self.more_extras)
+
 
 def load_libraries(folder: Path = FOLDER) -> tuple[Library, ...]:
-    """The driver comes first."""
-    libraries = map(load_library, folder.glob("*.toml"))
-    return tuple(sorted(libraries, key=lambda library: (library.order, library.name)))
+    """The driver comes first, and each library after those that it uses."""
+    found = sorted(map(load_library, folder.glob("*.toml")), key=lambda it: (it.order, it.name))
+    by_name = {library.name: library for library in found}
+    ordered: dict[str, Library] = {}
+
+    def place(library: Library, users: tuple[str, ...]) -> None:
+        for name in library.uses:
+            where = f"{folder / library.name}.toml: uses"
+            if name not in by_name:
+                raise GeneratorError(f"{where}: {name!r} is none of {', '.join(by_name)}")
+            if name in (*users, library.name):
+                raise GeneratorError(f"{where}: {name} and {library.name} use each other")
+            place(by_name[name], (*users, library.name))
+        ordered.setdefault(library.name, library)
+
+    for library in found:
+        place(library, ())
+    return tuple(ordered.values())
 
 
 def load_library(path: Path) -> Library:
@@ -150,4 +210,4 @@ def _in_words(hint: Any, ending: str = "") -> str:
         return f"table{ending} of {_in_words(arguments[1], 's')}"
     if origin in (tuple, list):
         return f"list{ending} of {_in_words(arguments[0], 's')}"
-    return {str: "string", int: "number"}.get(hint, "value") + ending
+    return {str: "string", int: "number", bool: "boolean"}.get(hint, "value") + ending

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Parameter:
 
 @dataclass(frozen=True, kw_only=True)
 class Declaration:
-    """Anything that a comment can describe. Lines count from 1 in the header as it was read."""
+    """Anything that a comment can describe. Lines are those of its library's ``Unit``."""
 
     name: str
     line: int
@@ -86,11 +87,19 @@ class Record(Declaration):
 
     is_union: bool
     fields: tuple[Field, ...]
+    alignment: int | None = None
+    """What the attribute ``aligned`` asks for."""
+    is_packed: bool = False
+    pack: int | None = None
+    """The most that ``#pragma pack`` lets a field be aligned to."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Handle(Declaration):
     """A pointer to a struct that the header never defines."""
+
+    tag: str | None = None
+    """That struct's. None if the header says ``void *``."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,10 +119,20 @@ class Constant(Declaration):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Rename(Declaration):
+    """A macro that gives a function a second name."""
+
+    function: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Skipped(Declaration):
     """A declaration that cannot be bound."""
 
     reason: str
+
+
+TypeDeclaration = Alias | Callback | Enum | Handle | Record
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,7 +140,12 @@ class Header:
     """Each tuple is in the header's order, except that a record follows those that it contains."""
 
     name: str
+    files: tuple[str, ...] = ()
+    """All whose declarations these are."""
+    unread: tuple[str, ...] = ()
+    """The files that were included and not found."""
     functions: tuple[Function, ...] = ()
+    renames: tuple[Rename, ...] = ()
     older_functions: tuple[Function, ...] = ()
     """The superseded symbols that the library's TOML file asks for, each under its own name."""
     callbacks: tuple[Callback, ...] = ()
@@ -131,3 +155,13 @@ class Header:
     aliases: tuple[Alias, ...] = ()
     constants: tuple[Constant, ...] = ()
     skipped: tuple[Skipped, ...] = ()
+    borrowed: tuple[TypeDeclaration, ...] = ()
+    """The types of other libraries that these declarations need, at any depth."""
+    tags: Mapping[str, str] = field(default_factory=dict)
+    """The name of each struct, union and enum, by its tag."""
+    descriptions: Mapping[int, str] = field(default_factory=dict)
+    """By status, where the function that describes one is inline and so cannot be called."""
+
+    @property
+    def types(self) -> tuple[TypeDeclaration, ...]:
+        return (*self.aliases, *self.callbacks, *self.enums, *self.handles, *self.records)

@@ -9,11 +9,13 @@ from generator.binding import Bound, bind
 from generator.binding.dating import Dates, release_name
 from generator.errors import GeneratorError
 from generator.library import Library, load_libraries
-from generator.parse import parse
+from generator.model import Header
+from generator.parse import parse_library
 from generator.preprocess import whole_code
-from generator.render import render
+from generator.render import render_library, render_package
 from generator.report import Report
 from generator.stale import stale_entries
+from generator.unit import Unit
 
 
 @dataclass(frozen=True)
@@ -27,28 +29,52 @@ class Output:
 def generate(
     texts: Mapping[str, str], *, pinned: bool = False, libraries: Sequence[Library] | None = None
 ) -> Output:
-    """``texts`` is by file name. If they are the ``pinned`` ones, every override must match."""
+    """``texts`` is by file name. If they are the ``pinned`` ones, every override must match.
+
+    A library that fails is left out and reported, unless it is the first.
+    """
     libraries = load_libraries() if libraries is None else libraries
-    bound = [_bind(library, texts) for library in libraries if library.header in texts]
-    if pinned and (stale := [line for each in bound for line in stale_entries(each)]):
+    bound: dict[str, Bound] = {}
+    files: dict[str, str] = {}
+    failures: dict[str, str] = {}
+    for library in (each for each in libraries if each.header in texts):
+        try:
+            new = _bind(library, texts, bound)
+            files |= render_library(new, _release([*bound.values(), new]))
+            bound[library.name] = new
+        except GeneratorError as error:
+            if library is libraries[0]:
+                raise
+            failures[library.name] = str(error)
+    if pinned and (stale := [line for each in bound.values() for line in stale_entries(each)]):
         raise GeneratorError("\n  ".join(["these match nothing in the pinned release:", *stale]))
     absent = tuple(library for library in libraries if library.header not in texts)
-    return Output(
-        render(bound, _release(bound)),
-        Report(tuple(bound), absent, pinned),
-        {each.library.name: each for each in bound},
-    )
+    report = Report(tuple(bound.values()), absent, failures, pinned)
+    return Output(render_package(list(bound)) | files, report, bound)
 
 
-def _bind(library: Library, texts: Mapping[str, str]) -> Bound:
-    text = texts[library.header]
-    header = parse(library.header, text, library)
-    if not header.functions:
-        raise GeneratorError(
-            f"{library.header} declares no function, so it is not the header of {library.title}."
-        )
+def _bind(library: Library, texts: Mapping[str, str], bound: Mapping[str, Bound]) -> Bound:
+    if missing := [name for name in library.uses if name not in bound]:
+        raise GeneratorError(f"it uses the types of {missing[0]}, which was not generated.")
+    used = {it.library.name: it for name in library.uses for it in (*bound[name].used, bound[name])}
+    unit = Unit(texts, [name for name in library.headers if name in texts])
+    header = parse_library(unit, library, [each.header for each in used.values()])
+    _check_is_whole(library, header)
     dates = Dates(whole_code(name, texts.get(name, "")) for name in library.companions)
-    return bind(library, header, text, dates)
+    return bind(library, header, unit, dates, tuple(used.values()))
+
+
+def _check_is_whole(library: Library, header: Header) -> None:
+    types = {each.name for each in (*header.types, *header.borrowed)}
+    if header.functions and (library.status is None or library.status in types):
+        return
+    lacks = f"{header.name} declares no {library.status if header.functions else 'function'}"
+    if header.unread:
+        raise GeneratorError(
+            f"{lacks} that can be bound. It includes {', '.join(header.unread)}, "
+            "which could not be found."
+        )
+    raise GeneratorError(f"{lacks}, so it is not the header of {library.title}.")
 
 
 def _release(libraries: Sequence[Bound]) -> str | None:

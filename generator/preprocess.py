@@ -1,25 +1,37 @@
-"""Runs the C preprocessor over a header, keeping each token's line."""
+"""Runs the C preprocessor over a library's headers, keeping each token's line."""
 
 from __future__ import annotations
 
-import io
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import pcpp
 
 from generator.errors import GeneratorError
+from generator.unit import Unit, candidates
 
 MAX_NESTING = 64
 """How deep brackets, conditionals and macros may nest. Real headers stay under 8."""
 
-_LIBC = Path(__file__).parent.parent / "headers" / "libc"
-
-# Without the first, CUdeviceptr is 32 bits wide; without the second, structs lose _Alignas.
-_PLATFORM = ("__LP64__ 1", "__STDC_VERSION__ 201112L", "__STDC__ 1")
+_PLATFORM = (
+    "__LP64__ 1",  # or CUdeviceptr is 32 bits wide
+    "__STDC_VERSION__ 201112L",  # or structs lose _Alignas
+    "__STDC__ 1",
+    "__GNUC__ 12",  # or vector types lose their alignment
+    # gcc's own words, which pycparser does not know.
+    "__inline__ inline",
+    "__inline inline",
+    "__restrict__",
+    "__restrict",
+    "__extension__",
+    "__alignof__ _Alignof",
+    "_Pragma(text)",
+)
+_ROOT = "<library>"
+_NOT_AGAIN = "__cudajit_not_again_"
+"""Put before a macro's name in its own body, where C leaves it alone and pcpp would not."""
 
 _STRING_OR_COMMENT = re.compile(
     r""" "(?:[^"\\\n]|\\.)*" | '(?:[^'\\\n]|\\.){1,4}' | //(?:[^\n\\]|\\.)* | /\*.*?(?:\*/|\Z) """,
@@ -32,7 +44,6 @@ class Token(NamedTuple):
     text: str
     """One space stands for any run of white space."""
     line: int
-    """0 for what came from a libc stub."""
 
 
 @dataclass(frozen=True)
@@ -47,9 +58,10 @@ class Macro:
 class Preprocessed:
     tokens: tuple[Token, ...]
     macros: tuple[Macro, ...]
-    """The header's own macros that are still defined at its end."""
-    pack_lines: tuple[tuple[int, bool], ...]
-    """Each ``#pragma pack``, and whether it turns packing on."""
+    """The library's own macros that are still defined at the end."""
+    packs: tuple[tuple[int, int | None], ...]
+    """The line of each ``#pragma pack``, and the limit that holds after it."""
+    unread: tuple[str, ...]
 
 
 def whole_code(name: str, text: str) -> str:
@@ -59,15 +71,18 @@ def whole_code(name: str, text: str) -> str:
     return code
 
 
-def preprocess(name: str, text: str) -> Preprocessed:
-    code = whole_code(name, text)
-    preprocessor = _Preprocessor(name, expansions=100_000 + len(code))
-    for definition in _PLATFORM:
+def preprocess(
+    unit: Unit, *, first: Iterable[str] = (), defines: Iterable[str] = (), known: Collection[str] = ()
+) -> Preprocessed:
+    """Of the ``known`` files, whose declarations another library has, only the macros count."""
+    preprocessor = _Preprocessor(unit)
+    for definition in (*_PLATFORM, *(each.replace("=", " ", 1) for each in defines)):
         preprocessor.define(definition)
-    preprocessor.parse(code, name)
+    preprocessor.parse("".join(f'#include "{name}"\n' for name in (*first, *unit.own)), _ROOT)
     try:
-        tokens = tuple(preprocessor.tokens_with_lines())
-        return Preprocessed(tokens, preprocessor.own_macros(), tuple(preprocessor.pack_lines))
+        tokens = tuple(preprocessor.tokens_with_lines(known))
+        packs, unread = tuple(sorted(preprocessor.packs.items())), tuple(preprocessor.unread)
+        return Preprocessed(tokens, preprocessor.own_macros(), packs, unread)
     except RecursionError:
         raise preprocessor.too_deep() from None
 
@@ -118,19 +133,24 @@ def _check_conditionals(name: str, code: str) -> None:
 
 
 class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
-    def __init__(self, name: str, expansions: int) -> None:
+    def __init__(self, unit: Unit) -> None:
         super().__init__()
-        self.add_path(str(_LIBC))
-        self.pack_lines: list[tuple[int, bool]] = []
-        self._name = name
-        self._expansions_left = expansions
+        self.rewrite_paths: list[object] = []
+        self.packs: dict[int, int | None] = {}
+        self.unread: dict[str, None] = {}
+        self._unit = unit
+        self._expansions_left = 100_000
         self._definitions: dict[str, int] = {}
+        self._pack_stack: list[int | None] = [None]
+        self._open_files: list[str] = [_ROOT]
+        self._included: set[str] = set()
         self._line = 1
 
-    def tokens_with_lines(self) -> Iterable[Token]:
+    def tokens_with_lines(self, known: Collection[str]) -> Iterator[Token]:
         while (token := self.token()) is not None:
-            line = token.lineno if token.source == self._name else 0
-            yield Token(token.value if token.value.strip() else " ", line)
+            if token.source in self._unit.texts and token.source not in known:
+                text = token.value.replace(_NOT_AGAIN, "") if token.value.strip() else " "
+                yield Token(text, self._unit.offset_of(token.source) + token.lineno)
 
     def own_macros(self) -> tuple[Macro, ...]:
         return tuple(
@@ -139,15 +159,33 @@ class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
             if name in self.macros
         )
 
-    def too_deep(self) -> GeneratorError:
+    def too_deep(self, what: str = "macros expand") -> GeneratorError:
         return GeneratorError(
-            f"{self._name}:{self._line}: macros expand without end, or nest over the limit of "
+            f"{self._unit.where(self._line)}: {what} without end, or nest over the limit of "
             f"{MAX_NESTING}"
         )
 
     def _expansion(self, name: str) -> str:
         self._line = self._definitions[name]
-        return "".join(token.value for token in self.expand_macros(self.tokenize(name))).strip()
+        text = "".join(token.value for token in self.expand_macros(self.tokenize(name)))
+        return text.replace(_NOT_AGAIN, "").strip()
+
+    def include(self, tokens: list[Any], directive: Any) -> Iterator[Any]:
+        """Reads from the unit and never from the disk, so the output depends on its texts alone."""
+        written = "".join(token.value for token in tokens).strip()[1:-1]
+        includer = self._open_files[-1]
+        name = next(filter(self._unit.texts.__contains__, candidates(written, includer)), None)
+        if name is None:
+            self.unread[written] = None
+        elif name not in self.include_once and not (includer == _ROOT and name in self._included):
+            if len(self._open_files) > MAX_NESTING:
+                raise self.too_deep("files include each other")
+            code = whole_code(name, self._unit.texts[name])
+            self._expansions_left += 0 if name in self._included else len(code)
+            self._included.add(name)
+            self._open_files.append(name)
+            yield from self.parsegen(code + "\n", name, name)
+            self._open_files.pop()
 
     def expand_macros(self, tokens: list[Any], expanding_from: list[str] | None = None) -> Any:
         if expanding_from:
@@ -158,37 +196,39 @@ class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
 
     def on_directive_handle(self, directive: Any, tokens: list[Any], *rest: Any) -> Any:
         words = [token.value for token in tokens if token.value.strip()]
-        if directive.source == self._name:
-            self._line = directive.lineno
-        if directive.value == "define" and words and directive.source == self._name:
-            # C leaves a macro's own name alone in its body; pcpp would recurse for ever.
-            if words[2:] == ["(", words[0], ")"]:
-                raise _ignore()
-            self._definitions[words[0]] = directive.lineno
-        elif directive.value == "pragma":
+        if directive.source in self._unit.texts:
+            self._line = self._unit.offset_of(directive.source) + directive.lineno
+        if directive.value == "define" and words:
+            for token in tokens[1:]:
+                if token.value == words[0]:
+                    token.value = _NOT_AGAIN + token.value
+            if self._unit.is_own(self._line):
+                self._definitions[words[0]] = self._line
+        elif directive.value == "pragma" and words != ["once"]:
             if words[:1] == ["pack"]:
-                self.pack_lines.append((directive.lineno, any(map(str.isdigit, words))))
+                self._pack(words)
             raise _ignore()
         return super().on_directive_handle(directive, tokens, *rest)
+
+    def _pack(self, words: list[str]) -> None:
+        stack = self._pack_stack
+        limit = next((int(word) for word in words if word.isdigit()), None)
+        if "push" in words:
+            stack.append(limit or stack[-1])
+        elif "pop" in words:
+            del stack[max(len(stack) - 1, 1) :]
+        else:
+            stack[-1] = limit
+        self.packs[self._line] = stack[-1]
 
     def on_directive_unknown(self, directive: Any, tokens: list[Any], *rest: Any) -> bool:
         if directive.value == "error":
             message = "".join(token.value for token in tokens).strip()
-            self.on_error(self._name, directive.lineno, f"#error {message}")
+            self.on_error(directive.source, directive.lineno, f"#error {message}")
         return True
 
-    def on_file_open(self, is_system_include: bool, path: str) -> io.StringIO:
-        """Only the stubs are read, so that the output depends on the header's text alone."""
-        if Path(path).resolve().parent != _LIBC.resolve():
-            raise FileNotFoundError(path)
-        return io.StringIO(Path(path).read_text(encoding="utf-8"))
-
-    def on_include_not_found(self, *details: Any) -> None:
-        """Whatever needs a type of the missing file is skipped later, by name."""
-        raise _ignore()
-
     def on_error(self, file: str, line: int, message: str) -> None:
-        raise GeneratorError(f"{self._name}:{line}: {message}")
+        raise GeneratorError(f"{file}:{line}: {message}")
 
 
 def _ignore() -> Exception:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from generator.model import (
@@ -17,6 +18,7 @@ from generator.model import (
     Named,
     Pointer,
     Record,
+    TypeDeclaration,
 )
 
 
@@ -56,12 +58,11 @@ NUMBERS = {
     "signed char": Number(1),
     "_Bool": Number(1, signed=False),
     "size_t": UNSIGNED_LONG,
+    "ssize_t": LONG,
     "ptrdiff_t": LONG,
     "float": Number(4, floating=True),
     "double": Number(8, floating=True),
 }
-
-TypeDeclaration = Alias | Callback | Enum | Handle | Record
 
 
 class Scope:
@@ -69,8 +70,7 @@ class Scope:
         self.types: dict[str, TypeDeclaration] = {}
         self._resolved: dict[str, CType] = {}
         if header:
-            kinds = header.aliases, header.callbacks, header.enums, header.handles, header.records
-            self.types = {declared.name: declared for kind in kinds for declared in kind}
+            self.types = {each.name: each for each in (*header.borrowed, *header.types)}
 
     def resolve(self, ctype: CType) -> CType:
         """The type with its outermost aliases seen through."""
@@ -141,6 +141,36 @@ class Scope:
             elif field.name:
                 members.append(field)
         return members
+
+    def reachable(self, ctypes: Iterable[CType]) -> set[str]:
+        """The declared types that these are made of, at any depth."""
+        found: set[str] = set()
+        pending = list(ctypes)
+        while pending:
+            name = base_name(pending.pop())
+            if name in self.types and name not in found:
+                found.add(name)
+                pending += parts_of(self.types[name])
+        return found
+
+
+def base_name(ctype: CType) -> str:
+    """The name that is left without the stars and brackets."""
+    while not isinstance(ctype, Named):
+        ctype = ctype.target if isinstance(ctype, Pointer) else ctype.element
+    return ctype.name
+
+
+def parts_of(declaration: TypeDeclaration | Function) -> Iterator[CType]:
+    """The types that a declaration mentions."""
+    match declaration:
+        case Alias():
+            yield declaration.target
+        case Record():
+            yield from (field.type for field in declaration.fields)
+        case Callback() | Function():
+            yield declaration.result
+            yield from (parameter.type for parameter in declaration.parameters)
 
 
 def _made_const(ctype: CType) -> CType:

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from generator.binding.accelerated import decorator
+from generator.binding.bound import PACKAGE, Bound, Definition
 from generator.binding.callbacks import CallbackType, callback_type
 from generator.binding.dating import Dates, split_version
 from generator.binding.enums import EnumClass, enum_class
 from generator.binding.python_types import PythonTypes
-from generator.binding.structs import StructClass, struct_class
+from generator.binding.status import status_of
+from generator.binding.structs import struct_class
 from generator.binding.values import Values, ValueTable
 from generator.binding.wrappers import Wrapper, wrap
-from generator.docs import Documentation, Option
-from generator.errors import GeneratorError
+from generator.docs import Documentation
 from generator.library import Library
 from generator.model import (
     Alias,
@@ -24,87 +26,60 @@ from generator.model import (
     Declaration,
     Enum,
     Function,
+    Handle,
     Header,
     Skipped,
 )
 from generator.names import python_name
+from generator.patterns import any_matches
 from generator.roles import Planner
-from generator.roles.overrides import Overrides
 from generator.scope import Unbindable
+from generator.unit import Unit
 
-__all__ = ["Bound", "Definition", "Wrapper", "bind"]
-
-PACKAGE = "cudajit_bindings"
-
-
-@dataclass(frozen=True)
-class Definition:
-    """A handle, an alias or a constant."""
-
-    declaration: Declaration
-    name: str
-    code: str
-    docstring: str
-    is_of_callback: bool = False
-    """Such an alias follows the callback types, which may themselves use other aliases."""
+__all__ = ["PACKAGE", "Bound", "Definition", "Wrapper", "bind"]
 
 
-@dataclass(frozen=True)
-class Bound:
-    """One library, ready to be rendered."""
-
-    library: Library
-    header: Header
-    documentation: Documentation
-    types: PythonTypes
-    overrides: Overrides
-    wrappers: tuple[Wrapper, ...]
-    older_wrappers: tuple[Wrapper, ...]
-    enums: tuple[EnumClass, ...]
-    structs: tuple[StructClass, ...]
-    callbacks: tuple[CallbackType, ...]
-    handles: tuple[Definition, ...]
-    aliases: tuple[Definition, ...]
-    constants: tuple[Definition, ...]
-    value_tables: tuple[ValueTable, ...]
-    options: tuple[Option, ...]
-    skipped: tuple[Skipped, ...]
-
-
-def bind(library: Library, header: Header, text: str, dates: Dates) -> Bound:
-    return _Binder(library, header, text, dates).bind()
+def bind(
+    library: Library, header: Header, unit: Unit, dates: Dates, used: tuple[Bound, ...] = ()
+) -> Bound:
+    return _Binder(library, header, unit, dates, used).bind()
 
 
 class _Binder:
-    def __init__(self, library: Library, header: Header, text: str, dates: Dates) -> None:
+    def __init__(
+        self, library: Library, header: Header, unit: Unit, dates: Dates, used: tuple[Bound, ...]
+    ) -> None:
         self._library, self._header, self._dates = library, header, dates
-        self._types = PythonTypes(header)
-        if not isinstance(self._types.scope.declaration_of(library.status), Enum):
-            raise GeneratorError(
-                f"{header.name} declares no enum {library.status}, so it is not the header of "
-                f"{library.title}."
-            )
-        self._docs = Documentation(text, header, f"{PACKAGE}.{library.name}")
-        self._planner = Planner(header, library, self._types.scope)
+        self._unit, self._used = unit, used
+        self._types = PythonTypes(header, (each.types for each in used))
+        self._status = status_of(library, self._types.scope)
+        package = f"{PACKAGE}.{library.name}"
+        self._docs = Documentation(unit.text, header, package, library.group_prefix)
+        self._planner = Planner(header, library, self._types.scope, self._docs.comment)
         self._skipped = list(header.skipped)
 
     def bind(self) -> Bound:
         header, types, docs = self._header, self._types, self._docs
-        context = types, self._library, docs
         wrappers = tuple(self._wrappers(header.functions))
+        bound = {each.plan.function.name for each in wrappers}
         records = (each for each in header.records if each.name not in types.anonymous)
+        numbers = {c.name: c.value for c in header.constants if isinstance(c.value, int)}
         return Bound(
             self._library,
             header,
+            self._unit,
+            self._used,
+            self._status,
             docs,
             types,
             self._planner.overrides,
             wrappers,
             older_wrappers=tuple(self._older_wrappers()),
-            enums=tuple(enum_class(each, *context) for each in header.enums),
-            structs=tuple(struct_class(each, *context) for each in records),
-            callbacks=tuple(callback_type(c, types, docs.docstring(c)) for c in header.callbacks),
-            handles=tuple(self._define(each, self._accepts(each.name)) for each in header.handles),
+            renames=tuple(each for each in header.renames if each.function in bound),
+            enums=tuple(map(self._enum, header.enums)),
+            structs=tuple(struct_class(r, types, self._library, docs, numbers) for r in records),
+            callbacks=tuple(map(self._callback, header.callbacks)),
+            handles=tuple(map(self._handle, header.handles)),
             aliases=tuple(filter(None, map(self._alias, header.aliases))),
             constants=tuple(self._define(each, self._value(each)) for each in header.constants),
             value_tables=tuple(self._value_tables(wrappers)),
@@ -112,9 +87,21 @@ class _Binder:
             skipped=tuple(sorted(self._skipped, key=lambda each: each.line)),
         )
 
+    def _enum(self, enum: Enum) -> EnumClass:
+        is_status = self._status is not None and enum is self._status.enum
+        descriptions = self._header.descriptions if is_status else None
+        return enum_class(enum, self._types, self._library, self._docs, descriptions)
+
+    def _callback(self, callback: Callback) -> CallbackType:
+        is_plain = any_matches(self._library.plain_callbacks, callback.name)
+        docstring = self._docs.docstring(callback)
+        return callback_type(callback, self._types, docstring, is_plain=is_plain)
+
     def _wrap(self, function: Function, described_as: Function) -> Wrapper:
         plan = self._planner.plan(function, self._docs.comment(described_as))
-        return wrap(plan, self._types, self._library, self._dates.since(function.symbol))
+        since = self._dates.since(function.symbol)
+        wrapper = wrap(plan, self._types, self._library, self._status, since)
+        return replace(wrapper, decorator=decorator(plan, self._types, self._status))
 
     def _wrappers(self, functions: Iterable[Function]) -> Iterator[Wrapper]:
         for function in functions:
@@ -141,8 +128,10 @@ class _Binder:
         name, docstring = python_name(declaration.name), self._docs.docstring(declaration)
         return Definition(declaration, name, code, docstring)
 
-    def _accepts(self, handle: str) -> str:
-        return "".join(f'"{other}",' for other in self._library.accepts.get(handle, ()))
+    def _handle(self, handle: Handle) -> Definition:
+        accepts = "".join(f'"{other}",' for other in self._library.accepts.get(handle.name, ()))
+        protocol = self._library.protocols.get(handle.name)
+        return replace(self._define(handle, accepts), protocol=protocol)
 
     def _alias(self, alias: Alias) -> Definition | None:
         scope, types = self._types.scope, self._types

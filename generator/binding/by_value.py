@@ -17,8 +17,10 @@ def passed_as(record: Record, types: PythonTypes) -> str:
     if layout.alignment > 8:
         raise Unbindable(f"it takes {record.name} by value, which libffi cannot align")
     records = list(_within(record, types))
+    if any(each.is_packed or each.pack for each in records):
+        raise Unbindable(f"it takes {record.name} by value, which is packed")
     fields = [field for each in records for field in each.fields]
-    is_plain = not any(each.is_union for each in records) and not layout.overaligned
+    is_plain = not any(each.is_union or _is_padded(each, types) for each in records)
     if is_plain and all(field.name and field.bits is None for field in fields):
         return record.name
     numbers = (types.scope.number(types.innermost(field.type)) for field in fields)
@@ -26,6 +28,13 @@ def passed_as(record: Record, types: PythonTypes) -> str:
     if layout.size <= _LARGEST_IN_REGISTERS and any(each and each.floating for each in numbers):
         raise Unbindable(f"it takes {record.name} by value, which mixes floats into a union")
     return f"{record.name}_flat"
+
+
+def _is_padded(record: Record, types: PythonTypes) -> bool:
+    """Whether cffi is given members that C lacks, in place of an alignment."""
+    layout = types.layouts.of_record(record)
+    filled = sum(types.layouts.of(field.type).size for field in record.fields)
+    return layout.overaligned and filled != layout.size
 
 
 def _within(record: Record, types: PythonTypes) -> Iterator[Record]:

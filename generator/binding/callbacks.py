@@ -28,14 +28,16 @@ class CallbackType:
         return f"Callable[[{', '.join(self.parameters)}], {self.returns}]"
 
 
-def callback_type(callback: Callback, types: PythonTypes, docstring: str) -> CallbackType:
+def callback_type(
+    callback: Callback, types: PythonTypes, docstring: str, *, is_plain: bool = False
+) -> CallbackType:
     """The first ``void *`` is the user's data, which a closure makes needless."""
     scope = types.scope
     targets = [scope.item(parameter.type) for parameter in callback.parameters]
     untyped = [i for i, each in enumerate(targets) if each and scope.builtin(each) == "void"]
-    dropped = untyped if len(untyped) == len(targets) else untyped[:1]
+    dropped = [] if is_plain else untyped if len(untyped) == len(targets) else untyped[:1]
     arguments = [
-        None if index in dropped else _argument(parameter.type, types)
+        None if index in dropped else _argument(parameter.type, types, is_plain)
         for index, parameter in enumerate(callback.parameters)
     ]
     number = scope.number(callback.result)
@@ -49,7 +51,7 @@ def callback_type(callback: Callback, types: PythonTypes, docstring: str) -> Cal
     )
 
 
-def _argument(ctype: CType, types: PythonTypes) -> tuple[str, str]:
+def _argument(ctype: CType, types: PythonTypes, is_plain: bool) -> tuple[str, str]:
     """Its annotation and its reader."""
     if (target := types.scope.item(ctype)) is None:
         python = types.of(ctype)
@@ -57,6 +59,6 @@ def _argument(ctype: CType, types: PythonTypes) -> tuple[str, str]:
     if isinstance(types.scope.declaration(target), Record):
         struct = types.of(target)
         return f"{struct.gives} | None", f"_callbacks.struct_copy(lambda: {struct.kind})"
-    if types.scope.builtin(target) == "char":
+    if types.scope.builtin(target) == "char" and not is_plain:
         return "str", "_pointers.read_text"
     return "int", "_storage.address_of"

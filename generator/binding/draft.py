@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from generator.binding.python_types import PythonTypes
-from generator.model import CType, Parameter
+from generator.model import CType, Parameter, Pointer
 from generator.names import python_name
 from generator.roles import Plan
 from generator.roles.role import names_in, rename
@@ -56,6 +56,8 @@ class Draft:
         self.sized_by_query: dict[str, str] = {}
         """The statements that make room for arrays, once a first call has told their length."""
         self.query_condition = ""
+        self.switches: dict[str, str] = {}
+        """The parameters that C lacks, which are true by default, and a sentence on each."""
         self.after_call: list[str] = []
         self.on_success: list[str] = []
         self._counts: dict[str, str] = {}
@@ -80,9 +82,9 @@ class Draft:
         self.setup.append(f"{variable} = {code}")
         return variable
 
-    def cell(self, name: str, initial: str = "") -> str:
+    def cell(self, name: str, initial: str = "", *, of: CType | None = None) -> str:
         """Passes a pointer to one value, and returns the code that reads the value."""
-        pointer = self.parameters[name].type
+        pointer = Pointer(of) if of else self.parameters[name].type
         arguments = ", ".join(filter(None, [f'"{self.pointer_to(pointer)}"', initial]))
         self.arguments[name] = self.let(name, f"_ffi.new({arguments})")
         return f"{self.arguments[name]}[0]"

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from generator.binding.python_types import PythonTypes
-from generator.docs import Documentation
+from generator.docs import Documentation, plain_text
 from generator.library import Library
 from generator.model import Enum, Enumerator
 from generator.names import attribute_name
@@ -39,8 +40,13 @@ def member_name(name: str) -> str:
 
 
 def enum_class(
-    enum: Enum, types: PythonTypes, library: Library, documentation: Documentation
+    enum: Enum,
+    types: PythonTypes,
+    library: Library,
+    documentation: Documentation,
+    descriptions: Mapping[int, str] | None = None,
 ) -> EnumClass:
+    """A status enum has ``descriptions``, if only empty ones."""
     is_flags = "flag" in enum.name.lower() or enum.name in library.flags
     first_use = {each.value: index for index, each in reversed(list(enumerate(enum.members)))}
 
@@ -53,15 +59,18 @@ def enum_class(
             each,
             member_name(each.name),
             f"{each.value:#x}" if is_flags else str(each.value),
-            documentation.docstring(each),
+            documentation.docstring(each) or _described(each, descriptions or {}),
         )
         for each in sorted(enum.members, key=rank)
     )
-    is_status = enum is types.scope.declaration_of(library.status)
     return EnumClass(
         enum,
         types.name(enum.name),
-        "Status" if is_status else "Flags" if is_flags else "Enum",
+        "Status" if descriptions is not None else "Flags" if is_flags else "Enum",
         tuple(members),
         documentation.class_docstring(enum) or "A C enum.",
     )
+
+
+def _described(member: Enumerator, descriptions: Mapping[int, str]) -> str:
+    return plain_text(descriptions[member.value]) if member.value in descriptions else ""

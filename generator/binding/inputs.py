@@ -33,6 +33,12 @@ def value(draft: Draft, parameter: Parameter, role: Role) -> None:
     draft.arguments[parameter.name] = argument
 
 
+def fixed(draft: Draft, parameter: Parameter, role: Role) -> None:
+    if draft.scope.number(parameter.type) is None:
+        raise Unbindable(f"an override takes {spell(parameter.type)} for a number")
+    draft.count(parameter.name, draft.let(parameter.name, draft.evaluate(role.equals or "")))
+
+
 def text(draft: Draft, parameter: Parameter, role: Role) -> None:
     given = draft.take(parameter, "Text", optional=role.optional)
     draft.arguments[parameter.name] = f"_pointers.text({given}{', optional=True' * role.optional})"
@@ -44,6 +50,7 @@ def in_(draft: Draft, parameter: Parameter, role: Role) -> None:
     target = draft.target(parameter.type)
     if isinstance(record := draft.scope.declaration(target), Record):
         draft.arguments[parameter.name] = _struct(draft, parameter, record, role.optional)
+        draft.keep(role.kept_by, [draft.names[parameter.name]])
         return
     draft.take(parameter, draft.types.of(target).accepts, optional=role.optional)
     converted = _converted(draft, parameter, target)
@@ -61,6 +68,9 @@ def inout(draft: Draft, parameter: Parameter, role: Role) -> None:
     target = draft.target(parameter.type)
     if isinstance(draft.scope.declaration(target), Record):
         draft.notes[parameter.name] = "The call changes it in place."
+        if role.returned:
+            annotation = draft.inputs[parameter.name].annotation
+            draft.give(parameter, Result(draft.names[parameter.name], annotation))
         return
     python, cell = draft.types.of(target), draft.arguments[parameter.name]
     result = Result(python.from_c.format(f"{cell}[0]"), python.gives)
@@ -90,6 +100,8 @@ def array(draft: Draft, parameter: Parameter, role: Role) -> None:
     if role.updated:
         draft.after_call.append(f"_structs.write_back({variable}, {name})")
         draft.notes[parameter.name] = "The call changes its items in place."
+    if role.returned:
+        draft.give(parameter, Result(f"list({variable})", f"list[{item.gives}]"))
 
 
 def image(draft: Draft, parameter: Parameter, role: Role) -> None:
@@ -107,8 +119,10 @@ def memory(draft: Draft, parameter: Parameter, role: Role) -> None:
     if role.length:
         given += f", {draft.evaluate(role.length)}"
     is_written = role.may_write(draft.target(parameter.type), draft.scope)
-    draft.arguments[parameter.name] = f"_pointers.memory({given}{', writable=True' * is_written})"
-    draft.notes[parameter.name] = f"A {'writable ' * is_written}buffer, or an address."
+    converter = "_pointers.buffer" if role.buffer_only else "_pointers.memory"
+    draft.arguments[parameter.name] = f"{converter}({given}{', writable=True' * is_written})"
+    otherwise = " that holds the value" if role.buffer_only else ", or an address"
+    draft.notes[parameter.name] = f"A {'writable ' * is_written}buffer{otherwise}."
     if role.kept_by:
         draft.keep(role.kept_by, [draft.variable(parameter.name)])
 
@@ -217,8 +231,12 @@ def callback(draft: Draft, parameter: Parameter, role: Role) -> None:
 
 def capacity(draft: Draft, parameter: Parameter, role: Role) -> None:
     name = draft.names[parameter.name]
-    draft.take(parameter, "int", optional=True)
+    draft.take(parameter, "int", optional=not role.required)
     converted = _converted(draft, parameter, draft.target(parameter.type))
-    draft.count(parameter.name, f"0 if {name} is None else {converted}")
-    draft.query_condition = f"{name} is None"
-    draft.notes[parameter.name] = "The most to return, or None for as many as there are."
+    if role.required:
+        draft.count(parameter.name, converted)
+        draft.notes[parameter.name] = "The most to return."
+    else:
+        draft.count(parameter.name, f"0 if {name} is None else {converted}")
+        draft.query_condition = f"{name} is None"
+        draft.notes[parameter.name] = "The most to return, or None for as many as there are."

@@ -4,19 +4,24 @@ from __future__ import annotations
 
 from generator.binding.draft import Draft, Result
 from generator.binding.inputs import slot, value_table
-from generator.model import Parameter, Record
+from generator.model import Named, Parameter, Pointer, Record
 from generator.roles import Role
-from generator.scope import Unbindable, spell
+from generator.scope import NUMBERS, Unbindable, spell
 
 
 def out(draft: Draft, parameter: Parameter, role: Role) -> None:
     target = draft.target(parameter.type)
+    if role.type:
+        name = role.type.rstrip(" *")
+        if name not in (*NUMBERS, "void") or role.type == "void":
+            raise Unbindable(f"an override has the type {role.type}, which is no number or address")
+        target = Named(name) if name == role.type else Pointer(Named(name))
     python = draft.types.of(target)
     if isinstance(draft.scope.declaration(target), Record):
         code = draft.let(parameter.name, f"{python.gives}()")
         draft.arguments[parameter.name] = f"{code}._pointer"
     elif python.from_c:
-        draft.identities[parameter.name] = draft.cell(parameter.name)
+        draft.identities[parameter.name] = draft.cell(parameter.name, of=target)
         code = python.from_c.format(draft.identities[parameter.name])
     else:
         raise Unbindable(f"{spell(target)} cannot be returned as one value")
@@ -38,9 +43,22 @@ def array_out(draft: Draft, parameter: Parameter, role: Role) -> None:
         variable = draft.let(parameter.name, f"_storage.Array({item.kind}, {room})")
     else:
         filled, variable = draft.count(role.count or ""), draft.fresh(f"c_{parameter.name}")
-        draft.sized_by_query[parameter.name] = f"{variable} = _storage.Array({item.kind}, {filled})"
-    draft.arguments[parameter.name] = f"{variable}.{'start' if role.length else 'pointer'}"
-    draft.give(parameter, Result(f"{variable}.first({filled})", f"list[{item.gives}]"))
+        making = f"{variable} = _storage.Array({item.kind}, {filled})"
+        count_role = draft.plan.roles[role.count or ""]
+        if count_role.required:
+            draft.setup.append(making)
+        else:
+            draft.sized_by_query[parameter.name] = making
+    pointer = f"{variable}.{'start' if role.length else 'pointer'}"
+    items = f"{variable}.first({filled})"
+    if role.padding:
+        items += f"[: {variable}.before({draft.evaluate(role.padding)})]"
+    if role.optional:
+        switch = draft.fresh(f"with_{parameter.name}")
+        draft.switches[switch] = f"False passes null for ``{parameter.name}``, which is then empty."
+        pointer, items = f"{pointer} if {switch} else _ffi.NULL", f"({items} if {switch} else [])"
+    draft.arguments[parameter.name] = pointer
+    draft.give(parameter, Result(items, f"list[{item.gives}]"))
 
 
 def text_out(draft: Draft, parameter: Parameter, role: Role) -> None:
@@ -56,6 +74,8 @@ def bytes_out(draft: Draft, parameter: Parameter, role: Role) -> None:
     variable = draft.let(parameter.name, f'_ffi.new("char[]", {room})')
     draft.arguments[parameter.name] = variable
     code = f"_pointers.read_bytes({variable}, {room})" + f"[: {filled}]" * (filled != room)
+    if role.terminated_if_text:
+        code = f"_pointers.without_terminator({code})"
     draft.give(parameter, Result(code + r'.rstrip(b"\0")' * role.terminated, "bytes"))
 
 

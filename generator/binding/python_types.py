@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from generator.layout import Layouts
 from generator.model import Alias, Array, Callback, CType, Enum, Handle, Header, Named, Record
 from generator.names import python_name, unversioned
-from generator.scope import UNSIGNED, Number, Scope, Unbindable, spell, storage
+from generator.scope import UNSIGNED, Number, Scope, Unbindable, base_name, spell, storage
 
 
 @dataclass(frozen=True)
@@ -27,29 +28,47 @@ class PythonType:
 
 
 class PythonTypes:
-    def __init__(self, header: Header) -> None:
+    def __init__(self, header: Header, used: Iterable[PythonTypes] = ()) -> None:
         self.scope = Scope(header)
         self.layouts = Layouts(self.scope)
         self.anonymous = {
             inner.name
-            for record in header.records
+            for record in self.scope.types.values()
+            if isinstance(record, Record)
             for field in record.fields
             if (inner := self.scope.anonymous_member(field))
         }
         """The records whose fields belong to the record around them."""
-        self._class_names = self._name_classes(header)
+        self._class_names: dict[str, str] = self._name_classes(header)
+        for other in used:
+            self._class_names |= other._class_names
 
     def name(self, c_name: str) -> str:
         """What a declared type is called in Python."""
         return self._class_names.get(c_name) or python_name(c_name)
 
+    def needs(self, ctypes: Iterable[CType]) -> frozenset[str]:
+        """The names that the code and annotations for these types use, pointers' targets too."""
+        names, pending = set(), list(ctypes)
+        while pending:
+            ctype = Named(base_name(pending.pop()))
+            match self.scope.types.get(ctype.name):
+                case Alias(target=target) if not self.scope.is_id(ctype):
+                    pending.append(target)
+                case Callback():
+                    names |= {self.name(ctype.name), callback_kind(self.name(ctype.name))}
+                case Alias() | Enum() | Handle() | Record():
+                    names.add(self.name(ctype.name))
+        return frozenset(names)
+
     def _name_classes(self, header: Header) -> dict[str, str]:
         """``X_v2`` is called ``X`` where the header says that they are the same."""
+        own = {record.name for record in header.records}
         names = {
             alias.target.name: alias.name
             for alias in header.aliases
             if isinstance(alias.target, Named)
-            and isinstance(self.scope.types.get(alias.target.name), Record)
+            and alias.target.name in own
             and unversioned(alias.target.name) == alias.name
         }
         for outer in reversed(header.records):

@@ -10,17 +10,19 @@ from generator.binding.python_types import PythonTypes
 from generator.docs import Documentation
 from generator.errors import GeneratorError
 from generator.library import Library
-from generator.model import Callback, Field, Record
+from generator.model import Array, Callback, Field, Record
 from generator.names import attribute_name, unversioned
+from generator.patterns import carry_over, matches
 
-_FIELD_ROLES = {
+_KERNEL_ARGUMENTS = {
     "kernel_parameters": "_pointers.KERNEL_PARAMETERS",
     "launch_extra": "_pointers.LAUNCH_EXTRA",
 }
+FIELD_ROLES = (*_KERNEL_ARGUMENTS, "text", "bytes", "out")
 # What the class body and the runtime's Struct use themselves.
 _RESERVED = {
     *("_address", "_alignment", "_buffer", "_fields", "_kind", "_offset", "_pointer", "_size"),
-    *("_storage", "_kinds", "_pointers", "_structs", "from_bytes"),
+    *("_storage", "_kinds", "_pointers", "_structs", "_presets", "from_bytes"),
 }
 
 
@@ -46,29 +48,83 @@ class StructClass:
     alignment: int
     fields: tuple[StructField, ...]
     docstring: str
+    presets: Mapping[str, int]
+    """What some fields start with, by name."""
+    preset_keys: tuple[tuple[str, str], ...]
+    """The pattern and the field of each entry in the TOML file that gave one."""
+
+    @property
+    def hides_bytes(self) -> bool:
+        """Whether a field has the name of the built-in type."""
+        return any(field.name == "bytes" for field in self.fields)
 
 
 def struct_class(
-    record: Record, types: PythonTypes, library: Library, documentation: Documentation
+    record: Record,
+    types: PythonTypes,
+    library: Library,
+    documentation: Documentation,
+    constants: Mapping[str, int],
 ) -> StructClass:
     placed = {field.name: (field, bits) for field, bits in _placed(record, 0, types)}
-    counts = library.counted_fields.get(unversioned(record.name), {})
+    counts = {
+        array: count
+        for pattern, table in library.counted_fields.items()
+        if matches(pattern, unversioned(record.name))
+        for array, count in table.items()
+    }
     fields = []
     for field, bits in placed.values():
-        annotation, kind = _typed(field, bits, placed, counts.get(field.name), types, library)
+        role = _role(record, field, library)
+        annotation, kind = _typed(field, bits, placed, counts.get(field.name), role, types)
         if "bytes" in placed:
             annotation = re.sub(r"\bbytes\b", "builtins.bytes", annotation)
         name, docstring = attribute_name(field.name, _RESERVED), documentation.docstring(field)
         fields.append(StructField(field, name, bits, annotation, kind, docstring))
     layout = types.layouts.of_record(record)
+    presets = {
+        (pattern, field): (value, written)
+        for pattern, field, value, written in _presets(record, layout.size, library, constants)
+        if field in placed
+    }
+    by_field = {attribute_name(field, _RESERVED): it for (_, field), it in presets.items()}
+    said = ", ".join(f"``{name}`` as ``{written}``" for name, (_, written) in by_field.items())
+    docstring = documentation.class_docstring(record, f"A new one has {said}." if said else "")
     return StructClass(
         record,
         types.name(record.name),
         layout.size,
         layout.alignment,
         tuple(fields),
-        documentation.class_docstring(record) or f"A C {'union' if record.is_union else 'struct'}.",
+        docstring or f"A C {'union' if record.is_union else 'struct'}.",
+        {name: value for name, (value, _) in by_field.items()},
+        tuple(presets),
     )
+
+
+def _presets(
+    record: Record, size: int, library: Library, constants: Mapping[str, int]
+) -> Iterator[tuple[str, str, int, str]]:
+    """The pattern, the field, its value, and how that is written."""
+    for pattern, table in library.presets.items():
+        for field, value in table.items() if matches(pattern, record.name) else ():
+            if isinstance(value, int):
+                yield pattern, field, value, str(value)
+            elif value == "sizeof":
+                yield pattern, field, size, str(size)
+            elif (name := carry_over(pattern, record.name, value)) in constants:
+                yield pattern, field, constants[name], name
+
+
+def _role(record: Record, field: Field, library: Library) -> str | None:
+    """Of several that match, the last."""
+    found, qualified = None, f"{unversioned(record.name)}.{field.name}"
+    for pattern, role in library.field_roles.items():
+        if role not in FIELD_ROLES:
+            known = ", ".join(FIELD_ROLES)
+            raise GeneratorError(f"{library.name}.toml: field_roles.{pattern} must be one of {known}")
+        found = role if matches(pattern, qualified if "." in pattern else field.name) else found
+    return found
 
 
 def _placed(record: Record, start: int, types: PythonTypes) -> Iterator[tuple[Field, int]]:
@@ -85,8 +141,8 @@ def _typed(
     bits: int,
     siblings: Mapping[str, tuple[Field, int]],
     count_name: str | None,
+    role: str | None,
     types: PythonTypes,
-    library: Library,
 ) -> tuple[str, str]:
     """The annotation and the kind. A pointer reads as whatever it was given, so it is ``Any``."""
     python, target = types.of(field.type), types.scope.target(field.type)
@@ -94,15 +150,20 @@ def _typed(
         return python.gives, f"_kinds.Bits({python.kind}, {bits % 8}, {field.bits})"
     if isinstance(types.scope.declaration(field.type), Callback):
         return f"{python.accepts} | int", python.kind
+    array = types.scope.resolve(field.type)
+    if role == "text" and isinstance(array, Array) and types.scope.builtin(array.element) == "char":
+        return "str", f"_pointers.Characters({array.length})"
+    if role == "text" and target and types.scope.builtin(target) == "char":
+        return "str", "_pointers.STRING"
     if target is None or python.gives == "str":
         return python.gives, python.kind
     if types.scope.builtin(target) in ("void", "char"):
         return "Any", python.kind
-    if (role := library.field_roles.get(field.name)) and types.scope.target(target):
-        if role not in _FIELD_ROLES:
-            known = " or ".join(_FIELD_ROLES)
-            raise GeneratorError(f"{library.name}.toml: field_roles.{field.name} must be {known}")
-        return "Any", _FIELD_ROLES[role]
+    inner = types.scope.target(target)
+    if inner and role in _KERNEL_ARGUMENTS:
+        return "Any", _KERNEL_ARGUMENTS[role]
+    if inner and role == "out" and isinstance(types.scope.declaration(inner), Record):
+        return "Any", f"_pointers.Received(lambda: {types.of(inner).kind})"
     item = f"lambda: {types.of(target).kind}"
     if count_name and count_name in siblings:
         count, count_bits = siblings[count_name]

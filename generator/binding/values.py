@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from generator.binding.enums import member_name
@@ -14,7 +15,7 @@ from generator.scope import NUMBERS
 
 _IN_COMMENT = re.compile(r"\(value type = (?:::)?([\w ]+)\)")
 _TYPE = re.compile(r"(\w[\w ]*?) ?(\*)?(?:\[(\w+)\])?(?: padded with (-?\d+))?")
-_PLACEHOLDER = re.compile(r".*_(NONE|MAX|NUM_OPTIONS)")
+_PLACEHOLDER = re.compile(r".*(_NONE|_MAX|_NUM_OPTIONS|[a-z]None|[a-z]Max)")
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class ValueTable:
     constructor: str
     entries: tuple[tuple[str, str], ...]
     """Code for each member, and for how its value is stored."""
+    needs: frozenset[str]
+    """The names of the types that they use."""
     untyped: tuple[str, ...] = ()
     """The members whose values cannot be passed, for want of a type."""
 
@@ -39,17 +42,17 @@ class Values:
     documentation: Documentation
 
     def attributes(self, enum: Enum) -> ValueTable:
-        name, entries, untyped = self.types.name(enum.name), [], []
+        name, entries, untyped, texts = self.types.name(enum.name), [], [], []
         for member in enum.members:
             said = _IN_COMMENT.search(self.documentation.comment(member))
             written = self.library.values.get(enum.name, {}).get(member.name, said and said[1])
             if written and (kind := self._kind(written)):
                 entries.append((f"{name}.{member_name(member.name)}", kind))
+                texts.append(written)
             elif not _PLACEHOLDER.fullmatch(member.name):
                 untyped.append(member.name)
-        return ValueTable(
-            table_name(name), name, "_attributes.ValueTypes", tuple(entries), tuple(untyped)
-        )
+        constructor, needs = "_attributes.ValueTypes", self._needs(enum, texts)
+        return ValueTable(table_name(name), name, constructor, (*entries,), needs, (*untyped,))
 
     def options(self, enum: Enum) -> ValueTable:
         """An option that the file does not list is a number or an address."""
@@ -59,7 +62,12 @@ class Values:
             for member in enum.members
             if (option := self._option(written.get(member.name, ""), enum))
         )
-        return ValueTable(table_name(name, of_options=True), name, "_options.OptionTypes", entries)
+        table, needs = table_name(name, of_options=True), self._needs(enum, written.values())
+        return ValueTable(table, name, "_options.OptionTypes", entries, needs)
+
+    def _needs(self, enum: Enum, written: Iterable[str]) -> frozenset[str]:
+        names = (parts[1] for parts in map(_TYPE.fullmatch, written) if parts)
+        return self.types.needs(map(Named, (enum.name, *names)))
 
     def _type(self, name: str, star: str | None) -> CType | None:
         if star:
@@ -78,7 +86,7 @@ class Values:
         if not length.isdigit():
             return None
         if ctype == Named("char"):
-            return f"_attributes.String({length})"
+            return f"_pointers.Characters({length})"
         if padding:
             return f"_attributes.Padded({kind}, {length}, {padding})"
         return f"_kinds.Fixed({kind}, {length})"

@@ -5,8 +5,8 @@ comments -> tokens -> doxygen (with inline) -> tree -> outline (with attach)
 """
 
 from generator.docs.docstrings import PythonCall
-from generator.docs.documentation import Documentation, Group
+from generator.docs.documentation import Documentation, Group, plain_text
 from generator.docs.literal import literal
 from generator.docs.options import Option
 
-__all__ = ["Documentation", "Group", "Option", "PythonCall", "literal"]
+__all__ = ["Documentation", "Group", "Option", "PythonCall", "literal", "plain_text"]

@@ -1,5 +1,8 @@
 """The Doxygen commands that the reader knows. Any other stays as text and is reported."""
 
+import tomllib
+from pathlib import Path
+
 ADMONITIONS = {
     "note": "Note",
     "remark": "Note",
@@ -32,25 +35,12 @@ MARKERS = TOPICS | SUBJECTS | {"file", "ingroup", "{", "}"}
 
 VERBATIM = {"code": "endcode", "verbatim": "endverbatim"}
 
-# NVIDIA defines these aliases in a Doxygen configuration that it does not ship.
-STOCK_NOTES = {
-    "notefnerr": "The error may come from earlier asynchronous work rather than from this call.",
-    "note_async": "In most cases this call returns before its work is done.",
-    "note_sync": "In most cases this call blocks until its work is done.",
-    "note_null_stream": "A null stream means the default stream, with its usual ordering rules.",
-    "note_memcpy": (
-        "Each memory range must lie within one allocation that CUDA knows, or, for pageable host"
-        " memory, wholly outside such allocations."
-    ),
-    "note_memset": "Setting device memory does not block the host; setting pinned host memory may.",
-    "note_graph_thread_safety": "Do not use one graph from several threads at once.",
-    "note_destroy_ub": "Once this call is made, the handle must not be used again.",
-    "note_version_mixing": (
-        "The result has the ABI of the requested CUDA version: use it only with types and"
-        " functions of that version."
-    ),
-}
-PHRASES = {"link_sync_behavior": "rules by which default streams synchronize."}
+_ALIASES = tomllib.loads(Path(__file__).with_name("aliases.toml").read_text("utf-8"))
+STOCK_NOTES: dict[str, str] = _ALIASES["notes"]
+PHRASES: dict[str, str] = _ALIASES["phrases"]
+
+# These choose the formats in which Doxygen shows a text. Here it is always shown.
+SWITCHES = {"cond", "endcond", "latexonly", "endlatexonly", "htmlonly", "endhtmlonly", "xmlonly", "endxmlonly"}
 
 INLINE = {"a", "b", "c", "e", "em", "p", "ref", "link", "endlink", *PHRASES}
 
@@ -61,6 +51,7 @@ BLOCK = {
     *MARKERS,
     *VERBATIM,
     *STOCK_NOTES,
+    *SWITCHES,
     "arg",
     "details",
     "li",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
@@ -19,6 +20,8 @@ from generator.docs.tree import (
 )
 from generator.model import Function
 
+_LIST_OF_STATUSES = re.compile(r"\s*[:\w]+ +::")
+
 
 @dataclass(frozen=True)
 class PythonCall:
@@ -33,6 +36,9 @@ class PythonCall:
     returns: str = ""
     not_raised: tuple[str, ...] = ()
     """The statuses that raise nothing."""
+    successes: tuple[str, ...] = ()
+    """The names of success. There is none unless the C function returns a status."""
+    never_fails: bool = False
     prototype: str = ""
     symbol: str = ""
     since: str | None = None
@@ -86,10 +92,7 @@ def describe(blocks: Sequence[Block]) -> list[Block]:
     ]
 
 
-def describe_function(
-    blocks: Sequence[Block], function: Function, call: PythonCall, successes: Set[str]
-) -> list[Block]:
-    """``successes`` is empty unless the C function returns a status."""
+def describe_function(blocks: Sequence[Block], function: Function, call: PythonCall) -> list[Block]:
     parts = _Parts(blocks)
     _match_misspelt(parts.parameters, [parameter.name for parameter in function.parameters])
 
@@ -103,8 +106,11 @@ def describe_function(
 
     returns = [*definitions(outputs), *_sentence(call.returns)]
     raises: list[Block] = []
-    if successes:
-        statuses = _statuses(parts.returns, {*successes, *call.not_raised})
+    on_success: list[Block] = []
+    if call.successes and not call.never_fails:
+        spared = {*call.successes, *call.not_raised}
+        on_success, on_failure = _split_off(parts.returns, spared)
+        statuses = _statuses(on_failure, spared)
         raises = definitions([(call.error, statuses or _sentence("If the call fails."))])
     else:
         returns += parts.returns
@@ -117,7 +123,7 @@ def describe_function(
         *section("Returns", returns),
         *section("Raises", raises),
         *parts.closing(),
-        *section("C prototype", _prototype(call, hidden)),
+        *section("C prototype", _prototype(call, hidden, on_success)),
     ]
 
 
@@ -136,6 +142,25 @@ def _match_misspelt(texts: dict[str, list[Block]], names: Sequence[str]) -> None
         pairs.update(zip(strays, by_case.values(), strict=True))
     for stray, name in pairs.items():
         texts[name] = [*texts.pop(stray), *_sentence(f"The description calls it ``{stray}``.")]
+
+
+def _split_off(blocks: list[Block], not_raised: Set[str]) -> tuple[list[Block], list[Block]]:
+    """The items and paragraphs that explain a status which raises nothing, and the others."""
+
+    def explains_one(block: Block) -> bool:
+        found = isinstance(block, Paragraph) and re.match(r"\s*(?:::)?(\w+) +[-\w]", block.text)
+        return bool(found and found[1] in not_raised and not _LIST_OF_STATUSES.match(found.string))
+
+    spared: list[Block] = []
+    raised: list[Block] = []
+    for block in blocks:
+        if isinstance(block, ItemList):
+            for place, wanted in ((spared, True), (raised, False)):
+                if items := [it for it in block.items if any(map(explains_one, it[:1])) is wanted]:
+                    place.append(ItemList(block.marker, items))
+        else:
+            (spared if explains_one(block) else raised).append(block)
+    return spared, raised
 
 
 def _statuses(blocks: list[Block], not_raised: Set[str]) -> list[Block]:
@@ -174,7 +199,9 @@ def _set_apart(spans: list[Span], not_raised: Set[str]) -> list[Block]:
     return blocks
 
 
-def _prototype(call: PythonCall, hidden: list[tuple[str, list[Block]]]) -> list[Block]:
+def _prototype(
+    call: PythonCall, hidden: list[tuple[str, list[Block]]], on_success: list[Block]
+) -> list[Block]:
     blocks: list[Block] = []
     if call.symbol:
         since = f" since CUDA {call.since}" if call.since else ""
@@ -182,4 +209,6 @@ def _prototype(call: PythonCall, hidden: list[tuple[str, list[Block]]]) -> list[
     blocks += [Code(call.prototype.split("\n"))] if call.prototype else []
     if hidden:
         blocks += [*_sentence("Not passed from Python:"), *definitions(hidden)]
+    if on_success:
+        blocks += [*_sentence("What C returns where Python raises nothing:"), *on_success]
     return blocks

@@ -11,6 +11,7 @@ from generator.docs import rst
 from generator.docs.attach import members, top_level
 from generator.docs.comments import Source
 from generator.docs.docstrings import PythonCall, definitions, describe, describe_function, section
+from generator.docs.inline import read_paragraphs
 from generator.docs.links import Links
 from generator.docs.options import Option, read_options, set_synopses_apart
 from generator.docs.outline import Outline, Topic
@@ -35,9 +36,12 @@ class Group:
 
 
 class Documentation:
-    """Docstrings for ``header``, which was parsed from ``text`` and is bound as ``package``."""
+    """Docstrings for ``header``, which was parsed from ``text`` and is bound as ``package``.
 
-    def __init__(self, text: str, header: Header, package: str) -> None:
+    A group's module is named after its id, less the ``prefix``.
+    """
+
+    def __init__(self, text: str, header: Header, package: str, prefix: str = "CUDA_") -> None:
         source = Source(text)
         self._outline = outline = Outline(source, header)
         self._by_name = {declaration.name: declaration for declaration in top_level(header)}
@@ -48,7 +52,7 @@ class Documentation:
                 self._targets[alias.name] = target
                 self._aliases[target.name].append(alias)
         enumerators = {member.name for enum in header.enums for member in enum.members}
-        self._modules = _module_names(outline.topics)
+        self._modules = _module_names(outline.topics, prefix)
         self._links = Links(enumerators.union(self._by_name), dict(self._topic_links(package)))
         self._groups = {topic.id: self._group(topic) for topic in outline.topics.values()}
         filled = {topic.id for topic in map(outline.topic_of, top_level(header)) if topic}
@@ -71,7 +75,7 @@ class Documentation:
     def docstring(self, declaration: Declaration) -> str:
         return self._write(describe(self._blocks(declaration)), declaration)
 
-    def class_docstring(self, declaration: Enum | Record) -> str:
+    def class_docstring(self, declaration: Enum | Record, remark: str = "") -> str:
         """With the members' texts, as ``help()`` cannot see the docstrings of attributes."""
         entries = [
             (python_name(member.name), describe(blocks))
@@ -79,16 +83,14 @@ class Documentation:
             if (blocks := self._blocks(member))
         ]
         title = "Members" if isinstance(declaration, Enum) else "Attributes"
-        blocks = [*describe(self._blocks(declaration)), *section(title, definitions(entries))]
+        blocks = describe([*self._blocks(declaration), *read_paragraphs([remark])])
+        blocks += section(title, definitions(entries))
         return self._write(blocks, declaration)
 
     def function_docstring(
         self, function: Function, call: PythonCall, *, pages: Iterable[str] = ()
     ) -> str:
-        status = self._resolve(function.result)
-        names = [member.name for member in status.members] if isinstance(status, Enum) else []
-        successes = {name for name in names[:1] if name.endswith("SUCCESS")}
-        blocks = describe_function(self._blocks(function), function, call, successes)
+        blocks = describe_function(self._blocks(function), function, call)
         for topic in filter(None, map(self._outline.topics.get, pages)):
             blocks += section(topic.title, describe(topic.blocks))
         renamed = {name: python for python, name in call.parameters if python == name + "_"}
@@ -158,6 +160,11 @@ class Documentation:
                 yield ", ".join(field.name for field in self._named_members(inner)), blocks
 
 
+def plain_text(text: str) -> str:
+    """A docstring that shows ``text`` as it is."""
+    return rst.write_line(text)
+
+
 def _topic_blocks(topic: Topic) -> list[Block]:
     remarks = [block for name, blocks in topic.leftovers if not name for block in describe(blocks)]
     unbound = [(name, describe(blocks)) for name, blocks in topic.leftovers if name]
@@ -168,12 +175,13 @@ def _topic_blocks(topic: Topic) -> list[Block]:
     ]
 
 
-def _module_names(topic_ids: Iterable[str]) -> dict[str, str]:
+def _module_names(topic_ids: Iterable[str], prefix: str) -> dict[str, str]:
     """Ids that differ only in case or prefix must not share a module."""
     names: dict[str, str] = {}
     taken = set(_PACKAGE_ATTRIBUTES)
     for number, topic_id in enumerate(topic_ids, 1):
-        name = re.sub(r"[^a-z0-9_]", "_", topic_id.removeprefix("CUDA_").lower())
+        name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", topic_id.removeprefix(prefix))
+        name = re.sub(r"[^a-z0-9_]", "_", name.lower())
         name = python_name(name) if name[:1].isalpha() else f"group_{name}"
         while name in taken:
             name += f"_{number}"

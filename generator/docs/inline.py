@@ -61,7 +61,8 @@ _BRACKETS = {")": "(", "]": "[", "}": "{"}
 def read_paragraphs(texts: Sequence[str]) -> list[Paragraph]:
     """A paragraph for each text between line breaks. A tag may span several."""
     paragraphs: list[list[Span]] = [[]]
-    for span in _read_spans("\n".join(" ".join(text.split()) for text in texts)):
+    joined = "\n".join(" ".join(text.split()) for text in texts)
+    for span in _read_spans(joined.replace(" &tm;", "\u2122").replace("&tm;", "\u2122")):
         first, *rest = span.text.split("\n")
         paragraphs[-1].append(Span(first, span.style))
         paragraphs += [[Span(text, span.style)] for text in rest]

@@ -11,7 +11,7 @@ from generator.docs import commands, doxygen
 from generator.docs.attach import Finder
 from generator.docs.comments import Comment, Source
 from generator.docs.tree import Block, Marker, Paragraph, Style
-from generator.model import Declaration, Function, Header
+from generator.model import Declaration, Header
 
 _Key = tuple[type[Declaration], str, int]
 
@@ -114,9 +114,9 @@ class Outline:
     def _adopt(self, comment: Comment) -> None:
         """An ordinary comment stands in for a missing one, unless it is old code or a notice."""
         subject = self._finder.plain_subject(comment)
-        if subject is None or isinstance(subject, Function) or self.comments_on(subject):
+        if subject is None or self.comments_on(subject):
             return
-        if not re.search(r"(?i)[;{}]|copyright", "".join(comment.lines)):
+        if not re.search(r"(?im)[;{}] *$|copyright", "\n".join(comment.lines)):
             self._give(subject, comment, doxygen.read(comment.lines).blocks, "")
 
     def _define(self, marker: Marker) -> Topic:

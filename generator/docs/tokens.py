@@ -50,7 +50,7 @@ _PARAMETER = re.compile(rf" *{_DIRECTION} *[-*]*(\w+(?:,\w+)*)? *{_DIRECTION}(?:
 _WORD = re.compile(r" *(\w*)")
 _FENCE = re.compile(r"(```|~~~)[\w+]* *")
 _TABLE_RULE = re.compile(r"\|? *:?-+:? *(?:\| *:?-+:? *)+\|? *")
-_TAKES_LINE = commands.HEADINGS | commands.TOPICS | commands.SUBJECTS | {"file", "par"}
+_TAKES_LINE = commands.HEADINGS | commands.TOPICS | commands.SUBJECTS | {"file", "par", "cond"}
 _CONTAINERS = {"tr": ["table"], "td": ["table"], "th": ["table"], "li": ["ul", "ol"]}
 
 
@@ -122,6 +122,8 @@ class _Scanner:
             if language := re.compile(r"\{\.?\w+\}").match(line, self._position):
                 self._position = language.end()
             return self._code(re.compile(rf"[\\@]{commands.VERBATIM[name]}\b"))
+        if name == "latexonly" and "\\begin{" in "".join(self._lines[self._row : self._row + 3]):
+            return self._code(re.compile(r"[\\@]endlatexonly\b"))
         argument = ""
         if name in _TAKES_LINE:
             argument = line[self._position :].partition("@{")[0]

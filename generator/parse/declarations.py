@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import ast
 import functools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import TypeVar
 
 from pycparser import c_ast
 
+from generator.library import Library
 from generator.model import (
     Alias,
     Callback,
@@ -22,49 +22,66 @@ from generator.model import (
     Header,
     Named,
     Record,
+    Rename,
     Skipped,
 )
+from generator.parse import inline
 from generator.parse.statements import Parser, Statement, split
 from generator.parse.types import TypeReader, line_of, tag_names
 from generator.preprocess import Macro, Preprocessed
-from generator.scope import Unbindable
+from generator.scope import Unbindable, parts_of
+from generator.unit import Unit
 
 _T = TypeVar("_T")
-_RECORD_BODY = re.compile(r"\b(struct|union)\b[^;]*\{")
 _STRINGS = re.compile(r'(?:"(?:[^"\\]|\\.)*"\s*)+')
 
 
-def read_header(name: str, text: str, source: Preprocessed, older_symbols: Iterable[str]) -> Header:
-    reader = _Reader(text, source)
-    reader.read_statements(split(name, source.tokens))
+def read_header(
+    unit: Unit, source: Preprocessed, library: Library, used: Sequence[Header]
+) -> Header:
+    reader = _Reader(unit, source, library, used)
+    reader.read_statements(split(unit, source.tokens))
     functions = reader.functions()
-    older_functions = reader.older_functions(older_symbols, functions)
-    constants = reader.constants({function.name for function in functions})
+    renames = reader.renames(functions)
+    older_functions = reader.older_functions(library.older_symbols, functions)
+    constants = reader.constants({each.name for each in (*functions, *renames)})
+    needed = reader.needed((*functions, *older_functions), constants)
+    types = [each for name, each in reader.types.scope.types.items() if name in needed]
+
+    def declared(kind: type[_T]) -> tuple[_T, ...]:
+        return tuple(it for it in types if it.name not in reader.given and isinstance(it, kind))
+
     return Header(
-        name=name,
+        name=unit.own[0],
+        files=unit.own,
+        unread=source.unread,
         functions=functions,
+        renames=renames,
         older_functions=older_functions,
-        callbacks=reader.declared(Callback),
-        enums=reader.declared(Enum),
-        records=reader.declared(Record),
-        handles=reader.declared(Handle),
-        aliases=reader.declared(Alias),
+        callbacks=declared(Callback),
+        enums=declared(Enum),
+        records=declared(Record),
+        handles=declared(Handle),
+        aliases=declared(Alias),
         constants=constants,
         skipped=tuple(sorted(reader.skipped.values(), key=lambda each: each.line)),
+        borrowed=tuple(each for each in types if each.name in reader.given),
+        tags={tag: name for tag, name in reader.tags.items() if name in needed},
+        descriptions=reader.descriptions(library.describe_status),
     )
 
 
 class _Reader:
-    def __init__(self, text: str, source: Preprocessed) -> None:
+    def __init__(
+        self, unit: Unit, source: Preprocessed, library: Library, used: Sequence[Header]
+    ) -> None:
         self.skipped: dict[str, Skipped] = {}
-        self._text = text
-        self._source = source
-        self._parser = Parser()
+        self.given = {each.name: each for header in used for each in header.types}
+        self.tags = {tag: name for header in used for tag, name in header.tags.items()}
+        self.types = TypeReader({}, frozenset(), {}, ())
+        self._unit, self._source, self._handles = unit, source, library.handles
+        self._parser = Parser(self.given)
         self._nodes: list[c_ast.Node] = []
-        self._types = TypeReader({}, frozenset())
-
-    def declared(self, kind: type[_T]) -> tuple[_T, ...]:
-        return tuple(each for each in self._types.scope.types.values() if isinstance(each, kind))
 
     @contextmanager
     def _skipping(self, name: str, line: int) -> Iterator[None]:
@@ -72,34 +89,29 @@ class _Reader:
             yield
         except (Unbindable, RecursionError) as error:
             reason = str(error) if isinstance(error, Unbindable) else "it is nested too deeply"
-            self.skipped.setdefault(name, Skipped(name=name, line=line, reason=reason))
+            if self._unit.is_own(line):
+                self.skipped.setdefault(name, Skipped(name=name, line=line, reason=reason))
 
     def read_statements(self, statements: Iterable[Statement]) -> None:
         for statement in statements:
             with self._skipping(statement.likely_name, statement.line):
-                nodes = self._parse(statement)
-                if statement.line:
-                    self._nodes += nodes
-        tags, unusable = tag_names(self._nodes), frozenset[str]()
+                self._nodes += self._parse(statement)
+        self.tags = tag_names(self._nodes) | self.tags
+        unusable = frozenset[str]()
         # A struct may be named before it proves unbindable; its users then need a second look.
-        while broken := self._read_types(TypeReader(tags, unusable)) - unusable:
+        while broken := self._read_types(unusable) - unusable:
             unusable |= broken
 
     def _parse(self, statement: Statement) -> list[c_ast.Node]:
+        packs = [None, *(limit for line, limit in self._source.packs if line < statement.line)]
         try:
-            if self._is_packed(statement):
-                raise Unbindable("#pragma pack changes its layout")
-            return self._parser.parse(statement)
+            return self._parser.parse(statement, packs[-1])
         except Unbindable:
             self._parser.give_up(statement)
             raise
 
-    def _is_packed(self, statement: Statement) -> bool:
-        states = [packs for line, packs in self._source.pack_lines if line < statement.line]
-        return bool(states and states[-1] and _RECORD_BODY.search(statement.text))
-
-    def _read_types(self, types: TypeReader) -> set[str]:
-        self._types = types
+    def _read_types(self, unusable: frozenset[str]) -> set[str]:
+        types = self.types = TypeReader(self.tags, unusable, self.given, self._handles)
         for node in self._nodes:
             if isinstance(node, c_ast.Typedef):
                 with self._skipping(node.name, line_of(node)):
@@ -111,12 +123,20 @@ class _Reader:
                     types.read(node.type)
         return types.promised - types.scope.types.keys()
 
+    def needed(self, functions: Iterable[Function], constants: Iterable[Constant]) -> set[str]:
+        """The library's own types, and those of other files that its declarations mention."""
+        scope = self.types.scope
+        own = [n for n, t in scope.types.items() if n not in self.given and self._unit.is_own(t.line)]
+        named = map(Named, (*own, *(each.type for each in constants if each.type)))
+        return scope.reachable([*named, *(part for each in functions for part in parts_of(each))])
+
     def functions(self) -> tuple[Function, ...]:
-        lines = self._text.split("\n")
+        lines = self._unit.text.split("\n")
         words_on = functools.cache(lambda line: set(re.findall(r"\w+", lines[line - 1])))
         renames: dict[str, list[str]] = {}
         for macro in self._source.macros:
             renames.setdefault(macro.expansion, []).append(macro.name)
+        expansions = {macro.name: macro.expansion for macro in self._source.macros}
         functions: dict[str, Function] = {}
         for node in self._nodes:
             declaration = node.decl if isinstance(node, c_ast.FuncDef) else node
@@ -124,19 +144,39 @@ class _Reader:
                 continue
             if not isinstance(declaration.type, c_ast.FuncDecl) or declaration.name[0] == "_":
                 continue
-            line = line_of(declaration)
+            if not self._unit.is_own(line := line_of(declaration)):
+                continue
             written = words_on(line)
             name = next((n for n in renames.get(declaration.name, ()) if n in written), None)
             name = name or declaration.name
-            if name not in functions:
+            # A macro that comes after a declaration hides it from programs.
+            if name not in functions or expansions.get(name) == declaration.name:
                 with self._skipping(name, line):
                     functions[name] = self._function(node, name, line)
         return tuple(functions.values())
 
+    def renames(self, functions: Iterable[Function]) -> tuple[Rename, ...]:
+        names = {function.name for function in functions}
+        by_symbol = {function.symbol: function.name for function in functions}
+        by_symbol |= {name: name for name in names}
+        return tuple(
+            Rename(name=macro.name, line=macro.line, function=by_symbol[macro.expansion])
+            for macro in self._source.macros
+            if macro.expansion in by_symbol and macro.name not in names and macro.name[0] != "_"
+        )
+
+    def descriptions(self, describer: str | None) -> dict[int, str]:
+        for node in self._nodes:
+            if isinstance(node, c_ast.FuncDef) and node.decl.name == describer:
+                with self._skipping(node.decl.name, line_of(node.decl)):
+                    return dict(inline.texts_by_case(node, self.types.folder.integer))
+        return {}
+
     def _function(self, node: c_ast.Decl | c_ast.FuncDef, name: str, line: int) -> Function:
         is_inline = isinstance(node, c_ast.FuncDef)
-        result, parameters = self._types.signature((node.decl if is_inline else node).type, name)
-        symbol = _forwarded_to(node, [each.name for each in parameters]) if is_inline else node.name
+        result, parameters = self.types.signature((node.decl if is_inline else node).type, name)
+        passed = [each.name for each in parameters]
+        symbol = inline.forwarded_to(node, passed) if is_inline else node.name
         return Function(name=name, line=line, symbol=symbol, result=result, parameters=parameters)
 
     def older_functions(
@@ -147,7 +187,7 @@ class _Reader:
         found = []
         for symbol in symbols:
             matches = re.findall(
-                rf"^[ \t]*(\w+) \w+ ({symbol}\([^()]*\);)", self._text, re.MULTILINE
+                rf"^[ \t]*(\w+) \w+ ({symbol}\([^()]*\);)", self._unit.text, re.MULTILINE
             )
             if symbol in by_symbol:
                 found.append(replace(by_symbol[symbol], name=symbol))
@@ -158,9 +198,10 @@ class _Reader:
         return tuple(found)
 
     def constants(self, functions: set[str]) -> tuple[Constant, ...]:
-        constants = list(self._types.loose_enumerators)
-        types = self._types.scope.types
-        members = {member.name for enum in self.declared(Enum) for member in enum.members}
+        constants = [each for each in self.types.loose_enumerators if self._unit.is_own(each.line)]
+        types = self.types.scope.types
+        enums = (each for each in types.values() if isinstance(each, Enum))
+        members = {member.name for enum in enums for member in enum.members}
         taken = functions | members | types.keys() | self.skipped.keys()
         for macro in self._source.macros:
             if macro.name in taken or macro.name[0] == "_" or not macro.expansion:
@@ -177,24 +218,7 @@ class _Reader:
         if macro.takes_arguments:
             raise Unbindable("it is a macro that takes arguments")
         if _STRINGS.fullmatch(macro.expansion):
-            return Constant(name=macro.name, line=macro.line, value=_string(macro.expansion))
-        value = self._types.folder.fold(self._parser.parse_expression(macro.expansion))
-        owner = value.owner if value.owner in self._types.scope.types else None
+            return Constant(name=macro.name, line=macro.line, value=inline.string(macro.expansion))
+        value = self.types.folder.fold(self._parser.parse_expression(macro.expansion))
+        owner = value.owner if value.owner in self.types.scope.types else None
         return Constant(name=macro.name, line=macro.line, value=value.number, type=owner)
-
-
-def _string(literals: str) -> str:
-    try:
-        return str(ast.literal_eval(literals))
-    except (SyntaxError, ValueError):
-        raise Unbindable("its string has an escape that cannot be read") from None
-
-
-def _forwarded_to(node: c_ast.FuncDef, parameters: list[str]) -> str:
-    """The symbol behind an inline function that only passes its arguments on."""
-    match node.body.block_items:
-        case [c_ast.Return(expr=c_ast.FuncCall(name=c_ast.ID()) as call)]:
-            arguments = call.args.exprs if call.args else []
-            if [getattr(each, "name", None) for each in arguments] == parameters:
-                return str(call.name.name)
-    raise Unbindable("it is an inline function, which no library exports")

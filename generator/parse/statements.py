@@ -10,14 +10,12 @@ from dataclasses import dataclass
 from pycparser import c_ast, c_parser
 
 from generator.errors import GeneratorError
+from generator.parse.attributes import ATTRIBUTE, without_attributes
 from generator.preprocess import MAX_NESTING, Token, truncated
 from generator.scope import Unbindable
+from generator.unit import Unit
 
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*")
-_ATTRIBUTE = re.compile(
-    r"\b(?:__attribute__|__declspec)\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
-)
-_CHANGES_LAYOUT = re.compile(r"packed|align|vector_size|mode")
 # The first word of a declaration, a field or a parameter, where a name or a star follows it.
 _USED_AS_TYPE = re.compile(
     r"(?:^|[(,;{])\s*(?:(?:typedef|const|extern|volatile)\s+)*([A-Za-z_]\w*)(?=\s+\w|\s*\*)"
@@ -30,6 +28,7 @@ _KEYWORDS = {
 _LIKELY_NAMES = (
     re.compile(r"^typedef[^{(]*\([\w\s]*\*\s*(\w+)\s*\)"),
     re.compile(r"^[^{(\[]*?(\w+)\s*\("),
+    re.compile(r"(?s)^\s*(?:struct|union|enum)\s+(\w+)\s*\{.*\}\s*;$"),
     re.compile(r"(\w+)\s*(?:\[[^]]*\]\s*)*;$"),
     re.compile(r"(\w+)\s*[{=]"),
 )
@@ -39,17 +38,16 @@ _LIKELY_NAMES = (
 class Statement:
     text: str
     line: int
-    """0 for a statement of a libc stub."""
 
     @property
     def likely_name(self) -> str:
         """What to call a statement that cannot be parsed."""
-        text = _ATTRIBUTE.sub(" ", self.text)
+        text = ATTRIBUTE.sub(" ", self.text)
         found = next(filter(None, (pattern.search(text) for pattern in _LIKELY_NAMES)), None)
         return found[1] if found else text.split()[0]
 
 
-def split(name: str, tokens: Iterable[Token]) -> Iterator[Statement]:
+def split(unit: Unit, tokens: Iterable[Token]) -> Iterator[Statement]:
     pieces: list[str] = []
     first_line = line = depth = 0
     previous, in_function = "", False
@@ -63,11 +61,11 @@ def split(name: str, tokens: Iterable[Token]) -> Iterator[Statement]:
         line = max(line, token.line)
         if token.text in ("(", "[", "{"):
             if token.text == "{" and depth == 0:
-                in_function = previous == ")" and pieces[0] not in ("typedef", "struct", "union")
+                in_function = previous == ")" and not _is_type("".join(pieces[:-1]))
             depth += 1
             if depth > MAX_NESTING:
                 raise GeneratorError(
-                    f"{name}:{line}: brackets are nested over the limit of {MAX_NESTING}"
+                    f"{unit.where(line)}: brackets are nested over the limit of {MAX_NESTING}"
                 )
         elif token.text in (")", "]", "}"):
             depth = max(depth - 1, 0)
@@ -76,14 +74,19 @@ def split(name: str, tokens: Iterable[Token]) -> Iterator[Statement]:
             pieces, in_function = [], False
         previous = token.text
     if pieces:
-        raise truncated(name, line, "a declaration", first_line)
+        raise truncated(*unit.place(line), "a declaration", unit.place(first_line)[1])
+
+
+def _is_type(head: str) -> bool:
+    """Whether the bracket before a brace closes an attribute, and not a function's parameters."""
+    return not ATTRIBUTE.sub("", head).rstrip().endswith(")")
 
 
 class Parser:
     """Remembers the typedef names seen so far, which C's grammar depends on."""
 
-    def __init__(self) -> None:
-        self._typedefs: set[str] = set()
+    def __init__(self, typedefs: Iterable[str] = ()) -> None:
+        self._typedefs = set(typedefs)
 
     def give_up(self, statement: Statement) -> None:
         """Lets the users of a skipped type be parsed, so that their reason can name it."""
@@ -91,12 +94,12 @@ class Parser:
             with suppress(Unbindable):
                 self.parse(Statement(f"typedef int {statement.likely_name};", statement.line))
 
-    def parse(self, statement: Statement) -> list[c_ast.Node]:
-        text = _ATTRIBUTE.sub(_drop_attribute, statement.text)
+    def parse(self, statement: Statement, pack: int | None = None) -> list[c_ast.Node]:
+        text = without_attributes(statement.text, pack)
         known = sorted(self._typedefs.intersection(_IDENTIFIER.findall(text)))
         prelude = "".join(f"typedef int {name};" for name in known)
         try:
-            tree = c_parser.CParser().parse(f"{prelude}\n#line {statement.line or 1}\n{text}")
+            tree = c_parser.CParser().parse(f"{prelude}\n#line {statement.line}\n{text}")
         except RecursionError:
             raise Unbindable("it is nested too deeply") from None
         except (c_parser.ParseError, AssertionError, AttributeError) as error:
@@ -116,9 +119,3 @@ class Parser:
         if len(nodes) != 1:
             raise Unbindable("it is not a constant")
         return nodes[0].init
-
-
-def _drop_attribute(match: re.Match[str]) -> str:
-    if _CHANGES_LAYOUT.search(re.sub(r'"[^"]*"', "", match[0])):
-        raise Unbindable(f"{match[0]} changes its layout in a way that cffi cannot follow")
-    return " " + "\n" * match[0].count("\n")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -23,9 +23,11 @@ from generator.model import (
     Parameter,
     Pointer,
     Record,
+    TypeDeclaration,
 )
+from generator.parse.attributes import ALIGNED, PACK, PACKED
 from generator.parse.expressions import Folder, Value, narrowest
-from generator.scope import NUMBERS, VOID, Scope, TypeDeclaration, Unbindable
+from generator.scope import NUMBERS, VOID, Scope, Unbindable
 
 _MAX_SIZE = 2**31
 _Tagged: TypeAlias = c_ast.Struct | c_ast.Union | c_ast.Enum
@@ -44,8 +46,17 @@ def tag_names(nodes: list[c_ast.Node]) -> dict[str, str]:
 
 
 class TypeReader:
-    def __init__(self, tags: Mapping[str, str], unusable: frozenset[str]) -> None:
+    """``given`` are other libraries' types. ``handles`` are names for ``void *``."""
+
+    def __init__(
+        self,
+        tags: Mapping[str, str],
+        unusable: frozenset[str],
+        given: Mapping[str, TypeDeclaration],
+        handles: Collection[str],
+    ) -> None:
         self.scope = Scope()
+        self.scope.types.update(given)
         self.layouts = Layouts(self.scope)
         self.loose_enumerators: list[Constant] = []
         """The members of enums that have no name."""
@@ -53,10 +64,18 @@ class TypeReader:
         """Records that were named before their definition."""
         self._tags = tags
         self._unusable = unusable
-        self._handles: dict[str, str] = {}
+        self._given, self._untyped_handles = given, handles
+        self._handles = {h.tag: h.name for h in given.values() if isinstance(h, Handle) and h.tag}
+        self._incomplete: set[str] = set()
+        """The typedefs of structs that have no definition."""
         self._function_types: dict[str, c_ast.FuncDecl] = {}
         self._defined: dict[int, CType] = {}
-        self._enumerators: dict[str, Value] = {}
+        self._enumerators = {
+            member.name: Value(member.value, narrowest(member.value), enum.name)
+            for enum in given.values()
+            if isinstance(enum, Enum)
+            for member in enum.members
+        }
         self.folder = Folder(self.scope, self.layouts, self._enumerators, self.read)
 
     def typedef(self, node: c_ast.Typedef) -> None:
@@ -67,9 +86,27 @@ class TypeReader:
             self._function_types[name] = node.type
         elif (tag := self._opaque_target(node.type)) and tag not in self._handles:
             self._handles[tag] = name
+            self._declare(Handle(name=name, line=line, tag=tag))
+        elif name in self._untyped_handles and self.read(node.type) == Pointer(VOID):
             self._declare(Handle(name=name, line=line))
         elif (target := self.read(node.type, name)) not in (Named(name), Named(name, const=True)):
             self._declare(Alias(name=name, line=line, target=target))
+            if self._undefined(node.type):
+                self._incomplete.add(name)
+
+    def _undefined(self, node: c_ast.Node) -> str | None:
+        """The name of a struct that has no definition, which only a pointer may lead to."""
+        match node:
+            case c_ast.TypeDecl(type=c_ast.IdentifierType(names=[name])):
+                return name if name in self._incomplete else None
+            case c_ast.TypeDecl(type=c_ast.Struct(decls=None) | c_ast.Union(decls=None)):
+                return None if node.type.name in self._tags else f"struct {node.type.name}"
+        return None
+
+    def _by_value(self, node: c_ast.Node) -> c_ast.Node:
+        if name := self._undefined(node):
+            raise Unbindable(f"it passes {name} by value, which is undefined or cannot be bound")
+        return node
 
     def read(self, node: c_ast.Node, name: str = "") -> CType:
         """``name`` goes to a struct, enum or callback that is defined here and has none."""
@@ -101,11 +138,11 @@ class TypeReader:
             if isinstance(each, c_ast.ID):
                 raise Unbindable(f"the type {each.name} is not known")
             own_name = each.name or f"arg{position}"
-            ctype = self._parameter_type(each.type, f"{name}_{own_name}")
-            if ctype != VOID:
+            ctype = self._parameter_type(self._by_value(each.type), f"{name}_{own_name}")
+            if ctype != VOID or len(node.args.params) > 1:
                 self.layouts.of(ctype)
                 parameters.append(Parameter(own_name, ctype))
-        return self.read(node.type, f"{name}_result"), tuple(parameters)
+        return self.read(self._by_value(node.type), f"{name}_result"), tuple(parameters)
 
     def _parameter_type(self, node: c_ast.Node, name: str) -> CType:
         if isinstance(node, c_ast.FuncDecl):
@@ -168,7 +205,11 @@ class TypeReader:
         name = self._tags.get(node.name, name)
         if name in self._unusable:
             raise Unbindable(f"it uses {name}, which cannot be bound")
+        if node.name in self._tags and name in self._given:
+            return Named(name)
         if _body(node) is None:
+            if node.name not in self._tags and isinstance(node, c_ast.Enum):
+                raise Unbindable(f"it uses enum {node.name}, which is undefined or cannot be bound")
             if node.name not in self._tags:
                 return VOID
             self.promised.add(name)
@@ -197,13 +238,22 @@ class TypeReader:
         return Named("int")
 
     def _record(self, node: c_ast.Struct | c_ast.Union, name: str, outer: str = "") -> Named:
-        declarations = [each for each in node.decls if isinstance(each, c_ast.Decl)]
+        members = [each for each in node.decls if isinstance(each, c_ast.Decl)]
+        marks = {each.name: each for each in members if each.name in (ALIGNED, PACK, PACKED)}
         fields = tuple(
             self._field(each, outer or name, f"{name}_{position}")
-            for position, each in enumerate(declarations)
+            for position, each in enumerate(each for each in members if each.name not in marks)
         )
-        is_union = isinstance(node, c_ast.Union)
-        record = Record(name=name, line=node.coord.line, is_union=is_union, fields=fields)
+        alignments = (self._field(it, "", "").alignment for it in members if it.name == ALIGNED)
+        record = Record(
+            name=name,
+            line=node.coord.line,
+            is_union=isinstance(node, c_ast.Union),
+            fields=fields,
+            alignment=max(filter(None, alignments), default=None),
+            is_packed=PACKED in marks,
+            pack=self.folder.integer(marks[PACK].type.dim) if PACK in marks else None,
+        )
         if not name or not 0 < self.layouts.of_record(record).size < _MAX_SIZE:
             raise Unbindable("it is a struct with no name, no content or a size over 2 GiB")
         return self._declare(record)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from generator.errors import GeneratorError
 from generator.library import Library, Override
 from generator.model import Function, Header
+from generator.patterns import any_matches, matches
 from generator.roles.role import Role, check_expression, names_in, read_role
 from generator.scope import spell_parameter
 
@@ -27,6 +29,18 @@ def _name_in(written: str) -> str:
     return written.partition("(")[0].strip()
 
 
+def roles_for(function: Function, override: Override, roles: Mapping[str, Role]) -> dict[str, Role]:
+    """The roles of an override, by the name of each parameter that gets one."""
+    types = set(map(_squeezed, override.types))
+    return {
+        parameter.name: role
+        for pattern, role in roles.items()
+        for parameter in function.parameters
+        if matches(pattern, parameter.name)
+        and (not types or _squeezed(spell_parameter(parameter.type)) in types)
+    }
+
+
 class Overrides:
     def __init__(self, library: Library) -> None:
         self._all: list[tuple[Override, dict[str, Role]]] = []
@@ -38,6 +52,8 @@ class Overrides:
                 name: replace(read_role(role, f"{where}: {name}"), reason=override.reason)
                 for name, role in override.roles.items()
             }
+            if not (override.signatures or override.older_signatures or override.functions):
+                raise GeneratorError(f"{where} needs signatures, older_signatures or functions")
             if override.log:
                 check_expression(override.log, f"{where}: log")
             self._all.append((override, roles))
@@ -47,6 +63,11 @@ class Overrides:
                 self._by_name[_name_in(each)].append(each)
 
     def of(self, function: Function) -> list[tuple[Override, dict[str, Role]]]:
+        """Where two disagree the later one wins, and those by signature come last."""
+        by_pattern = [each for each in self._all if any_matches(each[0].functions, function.name)]
+        return by_pattern + self.by_signature(function)
+
+    def by_signature(self, function: Function) -> list[tuple[Override, dict[str, Role]]]:
         return self._by_signature.get(_squeezed(signature(function)), [])
 
     def written_for(self, name: str) -> tuple[str, ...]:
@@ -57,17 +78,34 @@ class Overrides:
         """What the file says of functions and parameters that ``header`` does not have."""
         functions = {_squeezed(signature(each)): each for each in header.functions}
         by_name = {each.name: each for each in header.functions}
+        values = {each.name for each in header.constants}
+        values.update(member.name for enum in header.enums for member in enum.members)
         for override, roles in self._all:
-            names: set[str] = set()
+            found: list[Function] = []
             for written in override.signatures:
                 if function := functions.get(_squeezed(written)):
-                    names.update(parameter.name for parameter in function.parameters)
+                    found.append(function)
                 elif namesake := by_name.get(_name_in(written)):
                     yield f"{written} is now {signature(namesake)}"
                 else:
                     yield f"{written} is not declared"
-            if names and not override.older_signatures:
-                mentioned = (name for role in roles.values() for name in role.mentions)
-                used = {*roles, *mentioned, *names_in(override.releases), *names_in(override.log)}
-                for name in sorted(used - names - by_name.keys()):
-                    yield f"{override.signatures[0]} has no parameter {name}"
+            for pattern in override.functions:
+                matched = [each for each in header.functions if matches(pattern, each.name)]
+                found += matched
+                if not matched:
+                    yield f"no function matches {pattern}"
+                elif roles and not any(roles_for(each, override, roles) for each in matched):
+                    yield f"{pattern} has no parameter for any of its override's roles"
+            if found and not override.older_signatures:
+                names = {parameter.name for each in found for parameter in each.parameters}
+                mentioned = {name for role in roles.values() for name in role.mentions}
+                mentioned.update(names_in(override.releases), names_in(override.log))
+                lacking = (mentioned - names - by_name.keys() - values).union(
+                    name
+                    for name, role in roles.items()
+                    if not any(roles_for(each, override, {name: role}) for each in found)
+                )
+                taken = {_squeezed(spell_parameter(p.type)) for f in found for p in f.parameters}
+                lacking.update(f"of type {t}" for t in override.types if _squeezed(t) not in taken)
+                subject = (*override.signatures, *override.functions)[0]
+                yield from (f"{subject} has no parameter {name}" for name in sorted(lacking))

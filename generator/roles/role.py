@@ -13,30 +13,32 @@ from generator.scope import Scope
 
 KEYS = {
     "value": (),
+    "fixed": ("equals",),
     "text": ("optional", "kept_by"),
-    "in": ("optional",),
-    "inout": ("optional",),
-    "array": ("optional", "count", "length", "updated"),
+    "in": ("optional", "kept_by"),
+    "inout": ("optional", "returned"),
+    "array": ("optional", "count", "length", "updated", "returned"),
     "image": ("count", "kept_by"),
-    "memory": ("length", "read_only", "kept_by"),
+    "memory": ("length", "read_only", "kept_by", "buffer_only"),
     "address": (),
     "attribute_in": ("key", "count", "by_value"),
     "options": ("values", "count", "kept_by"),
     "kernel_parameters": (),
     "launch_extra": (),
     "callback": ("optional", "user_data", "lives", "repeats", "kept_by"),
-    "capacity": (),
+    "capacity": ("required",),
     "raw": (),
-    "out": ("on_failure",),
-    "array_out": ("count", "length"),
+    "out": ("on_failure", "type"),
+    "array_out": ("count", "length", "optional", "padding"),
     "text_out": ("count", "length", "on_failure"),
-    "bytes_out": ("count", "length", "terminated"),
+    "bytes_out": ("count", "length", "terminated", "terminated_if_text"),
     "borrowed": ("count",),
     "attribute_out": ("key", "count"),
     "attributes_out": ("key", "values"),
 }
-"""The keys that each role may have. Inputs come first, as outputs are sized by them."""
+"""The keys that each role may have."""
 _REQUIRED: dict[str, list[tuple[str, ...]]] = {
+    "fixed": [("equals",)],
     "array": [("count", "length")],
     "attribute_in": [("key",)],
     "options": [("values",), ("count",)],
@@ -60,7 +62,10 @@ class Role:
     count: str | None = None
     """The parameter that tells the library how many items there are."""
     length: str | None = None
-    """How many items there must be, as a Python expression over parameters and functions."""
+    """How many items there must be, as a Python expression."""
+    equals: str | None = None
+    padding: str | None = None
+    type: str | None = None
     key: str | None = None
     values: str | None = None
     user_data: str | None = None
@@ -72,6 +77,10 @@ class Role:
     read_only: bool = False
     by_value: bool = False
     terminated: bool = False
+    terminated_if_text: bool = False
+    returned: bool = False
+    required: bool = False
+    buffer_only: bool = False
     reason: str = ""
     """Why the parameter is raw."""
 
@@ -82,8 +91,8 @@ class Role:
 
     @property
     def mentions(self) -> list[str]:
-        """Every parameter and function that this role cannot do without."""
-        others = (self.key, self.kept_by, self.length, self.repeats)
+        """Every parameter, function and constant that this role cannot do without."""
+        others = (self.key, self.kept_by, self.length, self.repeats, self.equals, self.padding)
         return [*self.implies, *(name for each in others for name in names_in(each))]
 
     def may_write(self, target: CType, scope: Scope) -> bool:
@@ -118,7 +127,7 @@ def read_role(written: Any, where: str) -> Role:
             raise GeneratorError(f"{where}: {key} must be {expected}, not {value!r}")
         if value not in _CHOICES.get(key, [value]):
             raise GeneratorError(f"{where}: {key} must be one of {', '.join(_CHOICES[key])}")
-        if key in ("length", "repeats"):
+        if key in ("length", "repeats", "equals", "padding"):
             check_expression(str(value), f"{where}: {key}")
     for alternatives in _REQUIRED.get(kind, ()):
         if not keys.keys() & set(alternatives):

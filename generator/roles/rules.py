@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from generator.model import Callback, CType, Function, Handle, Parameter, Record
+from generator.model import Callback, CType, Declaration, Function, Handle, Parameter, Record
 from generator.roles.role import Role
 from generator.scope import NUMBERS, Scope, spell
 
@@ -28,12 +28,21 @@ _SAYS_OUT = re.compile(r"\[out\]|\b(return|receiv|stor|output|written|filled)", 
 _SAYS_IN = re.compile(
     r"\[in\b|\b(in/out|inout|input|on entry|in place|optional|updated)\b", re.IGNORECASE
 )
+# How the comment of a struct's field says that the caller fills it in.
+_FIELD_SAYS_IN = re.compile(
+    r"\b(IN|INOUT)\b|(?i:\[in\b|\(in(put)?\)|^\W*input\b|\b(caller|client)\b|\bto query\b)"
+)
+_SELF_DESCRIBING = {"version", "structsize", "structversion", "cbsize"}
 _GETS = {"get", "create", "alloc", "load", "import", "open", "query", "version", "retain"}
 _TAKES = {"destroy", "free", "release", "set", "exchange", "update", "replace", "unregister"}
 
 
 def words(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)] or [""]
+
+
+def is_size(parameter: Parameter) -> bool:
+    return not (_COUNTS - {"max"} | _SIZES).isdisjoint(words(parameter.name))
 
 
 @dataclass(frozen=True)
@@ -44,6 +53,7 @@ class Rules:
     comment: str
     scope: Scope
     functions: Mapping[str, Function]
+    comment_on: Callable[[Declaration], str]
 
     @property
     def gives(self) -> bool:
@@ -95,15 +105,35 @@ class Rules:
             return _raw("nothing says how many bytes it points to")
         if array or self.may_be_many(parameter, target):
             return _raw("its name or description suggests an array")
-        if is_const and isinstance(self.scope.declaration(target), Record):
-            return Role("in")
+        if isinstance(record := self.scope.declaration(target), Record):
+            if self._is_vector(record):
+                return _raw(f"a {spell(target).removeprefix('const ')} is often one of an array")
+            if is_const:
+                return Role("in")
+            if field := self._input_field(record):
+                return _raw(f"the library may read its field {field}")
         if is_const:
             return _raw("nothing says how many values it points to")
         if self.scope.item(target) and not self._is_simple_pointer(target):
             return _raw("nothing says who owns what it points to")
-        if self._is_output(parameter, target):
+        if self._is_output(parameter, target, free):
             return Role("out")
         return _raw("nothing says whether it is read or written")
+
+    def _is_vector(self, record: Record) -> bool:
+        """Such as a complex number, of which libraries take arrays as they do of plain ones."""
+        numbers = [self.scope.number(field.type) for field in record.fields]
+        has_axes = all(field.name in ("x", "y", "z", "w") for field in record.fields)
+        return all(number and (number.floating or has_axes) for number in numbers)
+
+    def _input_field(self, record: Record) -> str | None:
+        """A struct that tells its own version or size is a request as much as an answer."""
+        for index, field in enumerate(self.scope.members(record)):
+            name, comment = "".join(words(field.name)), self.comment_on(field)
+            is_own_size = (name, index) == ("size", 0) and (not comment or "struct" in comment)
+            if name in _SELF_DESCRIBING or is_own_size or _FIELD_SAYS_IN.search(comment):
+                return field.name
+        return None
 
     def count_beside(self, parameter: Parameter, free: Mapping[str, Parameter]) -> Parameter | None:
         """A parameter that may tell how many items this one points to."""
@@ -159,17 +189,27 @@ class Rules:
         number = NUMBERS.get(self.scope.builtin(target) or "")
         return bool(number and names & (_FLOAT_TUPLES if number.floating else _TUPLES))
 
-    def _is_output(self, parameter: Parameter, target: CType) -> bool:
+    def _is_output(self, parameter: Parameter, target: CType, free: Mapping[str, Parameter]) -> bool:
         description, named = self._description(parameter), words(parameter.name)
         if "out" in named and "in" not in named and "[in" not in description:
             return True
         if _SAYS_IN.search(description):
             return False
-        if _SAYS_OUT.search(description):
+        # "The stream on which to return the frame" is no more than where something happens.
+        if _SAYS_OUT.search(re.split(r"\bon which\b", description)[0]):
             return True
+        is_handle = isinstance(self.scope.declaration(target), Handle)
+        if is_handle and self._may_be_subject(parameter, free):
+            return False
         # A struct that is passed to a getter may well be the question rather than the answer.
         is_record = isinstance(self.scope.declaration(target), Record)
         return not is_record and self.gives
+
+    def _may_be_subject(self, handle: Parameter, free: Mapping[str, Parameter]) -> bool:
+        """Whether a pointer to a handle may be what the function is asked about."""
+        others = (each for each in free.values() if each is not handle)
+        targets = filter(None, (self.scope.item(each.type) for each in others))
+        return not all(map(self.scope.is_const, targets))
 
     def _blob(self, parameter: Parameter) -> Role | None:
         """The last parameter of ``getX``, where ``getXSize`` takes the same ones before it."""

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from generator.errors import GeneratorError
 from generator.library import Library
 from generator.toolkit.text import read_header
+from generator.unit import with_includes
 
 # Where the headers may lie below the folder that the user names, the likeliest first.
 _LAYOUTS = (
@@ -26,7 +28,7 @@ _ADVICE = "Name a CUDA toolkit's root or its include folder, or a conda prefix."
 
 
 def file_names(library: Library) -> tuple[str, ...]:
-    return (library.header, *library.companions)
+    return (*library.headers, *library.companions)
 
 
 def find_include(root: Path, driver_header: str) -> Path:
@@ -62,16 +64,21 @@ def find_include(root: Path, driver_header: str) -> Path:
 
 
 def read_headers(include: Path, libraries: Iterable[Library]) -> dict[str, str]:
-    """The text of each library's files that is present, by file name."""
-    folders = [include, *_sibling_wheels(include)]
-    texts = {}
+    """The text of each library's files that is present and of what they include, by file name."""
+    usual = [include, *_sibling_wheels(include)]
+    texts: dict[str, str] = {}
     for library in libraries:
-        for name in file_names(library):
-            # A link to nowhere counts as present, so that it is reported and not passed over.
-            paths = [folder / name for folder in folders if os.path.lexists(folder / name)]
-            if paths:
-                texts[name] = read_header(paths[0])
+        folders = [*usual, *(include / each for each in library.folders)]
+        texts |= with_includes(file_names(library), functools.partial(_read, folders, texts))
     return texts
+
+
+def _read(folders: Iterable[Path], known: Mapping[str, str], name: str) -> str | None:
+    if name in known:
+        return known[name]
+    # A link to nowhere counts as present, so that it is reported and not passed over.
+    path = next(filter(os.path.lexists, (folder / name for folder in folders)), None)
+    return read_header(path) if path else None
 
 
 def _sibling_wheels(include: Path) -> list[Path]:

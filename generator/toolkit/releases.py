@@ -18,7 +18,8 @@ from generator.library import Library
 from generator.toolkit import wheels
 from generator.toolkit.folders import file_names
 from generator.toolkit.pin import PIN_FILE, Pin
-from generator.toolkit.text import decode, read_header
+from generator.toolkit.text import read_header
+from generator.unit import with_includes
 
 CACHE = PIN_FILE.parent / "nvidia"
 TOOLKIT = "cuda-toolkit"
@@ -28,7 +29,7 @@ _KNOWN = "11.8.0, 12.4.1, 12.6.3, 12.8.1, 12.9.1, 13.0.2"
 _ABSENT = ".absent"
 """Marks a header that the release does not have, so that it is not sought again.
 
-It holds the extra that was tried, since a library's file may be mended to name another.
+It holds the extras that were tried, since a library's file may be mended to name others.
 """
 _LINUX = {"sys_platform": "linux", "platform_system": "Linux", "platform_machine": "x86_64"}
 
@@ -71,16 +72,16 @@ def fetch(release: str, libraries: Sequence[Library], pin: Pin | None = None) ->
     folder = CACHE / release
     missing = _uncached(release, libraries)
     names = [name for each in libraries if each not in missing for name in file_names(each)]
-    texts = {name: read_header(folder / name) for name in names if (folder / name).exists()}
+    texts = with_includes(names, lambda n: read_header(folder / n) if (folder / n).exists() else None)
     if pin:
         pin.check(texts, f"in {folder}", "Delete that folder to fetch the headers again.")
     if missing:
         known = pin.wheels if pin else {}
-        needs = {each: known.get(each.extra) or wheels_of(release, each.extra) for each in missing}
-        fetched = _extract(release, needs)
+        by_library = _extract(release, missing, known, essential=libraries[0])
+        fetched = {name: text for each in by_library.values() for name, text in each.items()}
         if pin:
             pin.check(fetched, "from the wheel", "Check the package index that pip or uv uses.")
-        _store(folder, missing, fetched)
+        _store(folder, by_library)
         texts |= fetched
     return dict(sorted(texts.items()))
 
@@ -90,12 +91,14 @@ def build_requirements(release: str | None, libraries: Sequence[Library]) -> lis
     pin = Pin.load()
     release = release or pin.release
     wanted = specifier(release)
-    extras = [each.extra for each in _uncached(release, libraries)]
+    missing = _uncached(release, libraries)
+    extras = list(dict.fromkeys(extra for each in missing for extra in each.extras))
     if not extras or sys.platform not in wheels.NVIDIA_PLATFORMS:
         return []
     if release == pin.release:
         return [requirement for extra in extras for requirement in pin.wheels.get(extra, ())]
-    return [f"{TOOLKIT}[{','.join(extras)}]{wanted}"]
+    names = dict.fromkeys(name for extra in extras for name in extra.split(" or "))
+    return [f"{TOOLKIT}[{','.join(names)}]{wanted}"]
 
 
 def installed_release(release: str) -> str | None:
@@ -105,27 +108,34 @@ def installed_release(release: str) -> str | None:
 
 
 def _uncached(release: str, libraries: Sequence[Library]) -> list[Library]:
-    def is_settled(name: str, extra: str) -> bool:
+    def is_settled(name: str, tried: str) -> bool:
         header, mark = CACHE / release / name, CACHE / release / (name + _ABSENT)
-        return header.exists() or (mark.exists() and mark.read_bytes() == extra.encode())
+        return header.exists() or (mark.exists() and mark.read_bytes() == tried.encode())
 
     return [
         library
         for library in libraries
-        if not all(is_settled(name, library.extra) for name in file_names(library))
+        if not (library.linux_only and sys.platform == "win32")
+        and not all(is_settled(name, ",".join(library.extras)) for name in file_names(library))
     ]
 
 
 def wheels_of(release: str, extra: str) -> list[str]:
-    """The wheels that an extra of cuda-toolkit had when the release came out."""
-    return [
-        # nvJitLink is given as a range, whose upper end would bring a later release's header.
-        f"{requirement.name}=={bound.version.removesuffix('.*')}.*"
-        for requirement in _toolkit(release)[1]
-        if requirement.marker and requirement.marker.evaluate({**_LINUX, "extra": extra})
-        for bound in requirement.specifier
-        if bound.operator in ("==", ">=", "~=")
-    ]
+    """The wheels that an extra of cuda-toolkit had when the release came out.
+
+    Of "one or another", the first that the release has counts.
+    """
+    for name in extra.split(" or "):
+        if found := [
+            # nvJitLink is given as a range, whose upper end would bring a later release's header.
+            f"{requirement.name}=={bound.version.removesuffix('.*')}.*"
+            for requirement in _toolkit(release)[1]
+            if requirement.marker and requirement.marker.evaluate({**_LINUX, "extra": name})
+            for bound in requirement.specifier
+            if bound.operator in ("==", ">=", "~=")
+        ]:
+            return found
+    return []
 
 
 @functools.cache
@@ -155,39 +165,65 @@ def _toolkit(release: str) -> tuple[str, list[Requirement]]:
     )
 
 
-def _extract(release: str, needs: Mapping[Library, list[str]]) -> dict[str, str]:
-    found: dict[str, bytes] = {}
-    to_download = []
-    for library, requirements in needs.items():
-        at_hand = wheels.headers_in(wheels.installed(requirements), file_names(library))
-        if len(at_hand) == len(file_names(library)):
-            found |= at_hand
-        else:
-            to_download += requirements
-    if to_download:
+def _extract(
+    release: str, libraries: Sequence[Library], known: Mapping[str, list[str]], essential: Library
+) -> dict[Library, dict[str, str]]:
+    """One that cannot be fetched is left out with a note, unless it is the ``essential`` one."""
+    try:
+        return _extract_together(release, libraries, known)
+    except GeneratorError as error:
+        if libraries == [essential]:
+            raise
+        if len(libraries) == 1:
+            _note(f"Going on without {libraries[0].name}: {error}")
+            return {}
+    found: dict[Library, dict[str, str]] = {}
+    for library in libraries:
+        found |= _extract(release, [library], known, essential)
+    return found
+
+
+def _extract_together(
+    release: str, libraries: Sequence[Library], known: Mapping[str, list[str]]
+) -> dict[Library, dict[str, str]]:
+    found: dict[Library, dict[str, str]] = {}
+    needs: dict[Library, list[str]] = {}
+    for library in libraries:
+        wanted = [it for x in library.extras for it in known.get(x) or wheels_of(release, x)]
+        at_hand = wheels.installed(wanted)
+        found[library] = wheels.headers_in(at_hand, file_names(library))
+        is_whole = len(at_hand) >= len(wanted) and found[library].keys() >= {*file_names(library)}
+        if wanted and not is_whole:
+            needs[library] = wanted
+    if needs:
         _note(f"Fetching the headers of CUDA {release} from NVIDIA's wheels.")
         try:
-            with wheels.downloaded(to_download) as downloads:
-                names = [name for library in needs for name in file_names(library)]
-                found |= wheels.headers_in(downloads, names)
+            with wheels.downloaded({it for each in needs.values() for it in each}) as downloads:
+                found |= {each: wheels.headers_in(downloads, file_names(each)) for each in needs}
         except wheels.DownloadError as error:
             raise _unreachable(release, error) from None
-    for library, requirements in needs.items():
-        if requirements and library.header not in found:
-            raise GeneratorError(f"no intact {library.header} in {', '.join(requirements)}.")
-    return {name: decode(data, name) for name, data in found.items()}
+    for library, wanted in needs.items():
+        if library.header not in found[library]:
+            raise GeneratorError(f"no intact {library.header} in {', '.join(wanted)}.")
+    return found
 
 
-def _store(folder: Path, libraries: Sequence[Library], texts: Mapping[str, str]) -> None:
+def _store(folder: Path, by_library: Mapping[Library, Mapping[str, str]]) -> None:
     """A failure only costs another download, so a read-only checkout can still be built."""
+    files: dict[str, str] = {}
+    for library, texts in by_library.items():
+        # The library's header comes last, since its presence says that what it includes is there.
+        files |= reversed(list(texts.items()))
+        absent = (name for name in file_names(library) if name not in texts)
+        files |= {name + _ABSENT: ",".join(library.extras) for name in absent}
     partial = folder / f".{os.getpid()}.partial"
     try:
         folder.mkdir(parents=True, exist_ok=True)
         try:
-            for library in libraries:
-                for name in file_names(library):
-                    partial.write_bytes(texts.get(name, library.extra).encode())
-                    partial.replace(folder / (name if name in texts else name + _ABSENT))
+            for name, text in files.items():
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                partial.write_bytes(text.encode())
+                partial.replace(folder / name)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:

@@ -18,6 +18,8 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 from generator.errors import GeneratorError
+from generator.toolkit.text import decode
+from generator.unit import with_includes
 
 NVIDIA_PLATFORMS = ("linux", "win32")
 """Elsewhere the headers are taken from the wheels for Linux."""
@@ -54,20 +56,27 @@ def installed(requirements: Iterable[str]) -> list[Distribution]:
     ]
 
 
-def headers_in(wheels: Iterable[Distribution], names: Collection[str]) -> dict[str, bytes]:
-    found = {}
-    for wheel in wheels:
-        for file in wheel.files or ():
-            if file.name in names and file.parent.name == "include" and file.hash:
-                try:
-                    data = file.read_binary()
-                except OSError:
-                    continue
-                # Installed wheels for CUDA 11 and 12 overwrite each other's files.
-                digest = base64.urlsafe_b64encode(hashlib.new(file.hash.mode, data).digest())
-                if digest.decode().rstrip("=") == file.hash.value:
-                    found[file.name] = data
-    return found
+def headers_in(wheels: Iterable[Distribution], names: Iterable[str]) -> dict[str, str]:
+    """Those of these files that are intact and what they include, by path below ``include``."""
+    files = {
+        "/".join(file.parts[file.parts.index("include") + 1 :]): file
+        for wheel in wheels
+        for file in wheel.files or ()
+        if "include" in file.parts
+    }
+
+    def read(name: str) -> str | None:
+        if (file := files.get(name)) is None or not file.hash:
+            return None
+        try:
+            data = file.read_binary()
+        except OSError:
+            return None
+        # Installed wheels for CUDA 11 and 12 overwrite each other's files.
+        digest = base64.urlsafe_b64encode(hashlib.new(file.hash.mode, data).digest())
+        return decode(data, name) if digest.decode().rstrip("=") == file.hash.value else None
+
+    return with_includes(names, read)
 
 
 def _installer(folder: str) -> list[str]:

@@ -5,17 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from . import pointers
-from .kinds import UINT64, Bytes, Fixed
+from .kinds import UINT64, Fixed
 from .storage import VOID_POINTER, Array, Kind, Storage, as_list, ffi
-
-
-class String(Bytes):
-    def read(self, storage: Storage, offset: int) -> Any:
-        return str(super().read(storage, offset).partition(b"\0")[0], "utf-8", "replace")
-
-    def write(self, storage: Storage, offset: int, value: Any, name: str) -> None:
-        super().write(storage, offset, pointers.text(value, name) + b"\0", name)
 
 
 class Padded(Fixed):

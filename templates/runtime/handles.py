@@ -26,6 +26,8 @@ class Handle:
     _value: int
     _accepts: ClassVar[tuple[str, ...]] = ()
     """The other kinds that C lets one cast to this one."""
+    _protocol: ClassVar[str | None] = None
+    """The method through which another package's object gives a version and an address."""
     _names: ClassVar[set[str]] = set()
 
     def __init_subclass__(cls) -> None:
@@ -77,8 +79,8 @@ def unwrap(value: Any, kind: type[Handle], name: str) -> int:
     found = type(inner).__name__
     is_other_kind = found in Handle._names and found not in (kind.__name__, *kind._accepts)
     address = None if is_other_kind else as_integer(inner)
-    if address is None and kind.__name__ == "CUstream" and hasattr(value, "__cuda_stream__"):
-        protocol = value.__cuda_stream__
+    if address is None and kind._protocol and hasattr(value, kind._protocol):
+        protocol = getattr(value, kind._protocol)
         address = int((protocol() if callable(protocol) else protocol)[1])
     if address is None:
         raise TypeError(f"{name} must be a {kind.__name__}, not {type(value).__name__}")

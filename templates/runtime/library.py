@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import os
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from typing import Any, TypeVar, cast
 
 from . import hook, speedups
@@ -41,10 +41,15 @@ class Library:
         package: str,
         *,
         title: str,
-        status: str,
         search: Search,
+        release: str = "",
+        status: str | None = None,
+        status_struct: tuple[str, str] | None = None,
         describe_status: str | None = None,
         version: str | None = None,
+        version_is_own: bool = False,
+        same_major: bool = False,
+        out_of_memory: Iterable[str] = (),
         initializer: str | None = None,
         hints: Mapping[str, str] | None = None,
         fatal: Container[str] = (),
@@ -53,7 +58,11 @@ class Library:
         self.calls = Calls(self._resolve)
         self._package, self._status, self._hints = package, status, hints or {}
         self._describer, self._version, self._initializer = describe_status, version, initializer
-        self._fatal = fatal
+        self._fatal, self._out_of_memory = fatal, out_of_memory
+        self._status_struct = status_struct
+        """Where functions return a struct: its name, and that of its field with the status."""
+        self._major, self._same_major = release.partition(".")[0], same_major
+        self.version_is_own = version_is_own
         self._chosen_path: str | None = None
         self._entries: dict[str, Any] = {}
         self._era = object()
@@ -82,9 +91,23 @@ class Library:
     def _open(self) -> tuple[Any, str]:
         # Two threads may both open it, which is harmless. A finalizer could not take a lock.
         if (opened := self._opened) is None:
-            opened = self._opened = self.search.open(self.ffi, self.title, self._chosen_path)
+            opened = self._opened = self.search.open(
+                self.ffi, self.title, self._chosen_path, major=self._major, objection=self._objection
+            )
             _never_unloaded.append(opened)
         return opened
+
+    def _objection(self, lib: Any) -> str | None:
+        """Another major release has other structs and parameters under the same symbols."""
+        if not (self._same_major and self._major):
+            return None
+        _never_unloaded.append(lib)
+        if (found := self._version_of(lib)) is None or str(found[0]) == self._major:
+            return None
+        return (
+            f"it is for CUDA {found[0]}.{found[1]}, and these bindings are for CUDA {self._major}. "
+            f"To use it, install cudajit with CUDAJIT_CUDA={found[0]}.{found[1]}"
+        )
 
     def use(self, path: str | os.PathLike[str] | None) -> None:
         """Turn to another file, or with None back to the search."""
@@ -126,7 +149,8 @@ class Library:
             if speedups.native is None:
                 return function
 
-            def error(code: int) -> CudaError:
+            def error(register: int) -> CudaError:
+                code = register if self._status_struct else register & 0xFFFFFFFF
                 return self.error(code, function.__name__)
 
             entry = self.entry(symbol)
@@ -136,10 +160,13 @@ class Library:
 
     def version(self) -> tuple[int, int] | None:
         """The installed release, if the library can tell."""
-        if (query := self._find(self._version)) is None:
+        return self._version_of(self.lib)
+
+    def _version_of(self, lib: Any) -> tuple[int, int] | None:
+        if (query := find(self.ffi, lib, self._version)) is None:
             return None
         parts = [self.ffi.new(each) for each in self.ffi.typeof(query).args]
-        if query(*parts):
+        if self._unpack(query(*parts))[0]:
             return None
         first = parts[0][0]
         return (first, parts[1][0]) if len(parts) == 2 else (first // 1000, first % 1000 // 10)
@@ -157,17 +184,22 @@ class Library:
         self._is_initialized |= symbol == self._initializer
         if hook_then is not None:
             name, _ = self._module("_index").SYMBOLS[symbol]
-            has_status = self.ffi.typeof(function).result is self.ffi.typeof(self._status)
-            success = self.status(0)
-            function = hook.observed(
-                function, name, self.status if has_status else lambda _: success
-            )
+            function = hook.observed(function, name, self._status_reader(function))
         vars(self.calls)[symbol] = function
         if hook_then is None and (entry := self._entries.get(symbol)):
             entry.address = int(self.ffi.cast("uintptr_t", function))
         if self._era is not era:
             self._forget(symbol)
         return function
+
+    def _status_reader(self, function: Any) -> Callable[[Any], Any]:
+        """What the hook is told. A function that returns no status counts as a success."""
+        if self._status is None:
+            return lambda _: None
+        returned = self._status_struct[0] if self._status_struct else self._status
+        if self.ffi.typeof(function).result is self.ffi.typeof(returned):
+            return lambda result: self.status(self._unpack(result)[0])
+        return lambda _: self.status(0)
 
     def _forget_calls(self) -> None:
         self._era = object()
@@ -189,23 +221,52 @@ class Library:
             return AttributeError(f"the bindings of {self.title} declare no {symbol}")
         name, since = symbols[symbol]
         needed = f"{self.title} of CUDA {since} or newer" if since else f"a newer {self.title}"
-        installed = " is for CUDA {}.{} and".format(*v) if (v := self.version()) else ""
+        wording = " is version {}.{} and" if self.version_is_own else " is for CUDA {}.{} and"
+        installed = wording.format(*v) if (v := self.version()) else ""
         return UnavailableError(
             f"{name} needs {needed.replace('newer the ', 'newer ')}. "
             f"The one installed, {self.path},{installed} does not export {symbol}."
         )
 
     def status(self, code: int) -> Any:
-        return getattr(self._module("types"), self._status)(code)
+        return getattr(self._module("types"), self._status or "")(code)
+
+    def _unpack(self, result: Any) -> tuple[int, dict[str, Any]]:
+        """The status in what a function has returned, and the other fields of a struct."""
+        if self._status_struct is None:
+            return result, {}
+        name, field = self._status_struct
+        kind = getattr(self._module("types"), name)
+        if isinstance(result, int):  # as the accelerator found it in a register
+            struct = kind.from_bytes(result.to_bytes(max(kind._size, 8), "little")[: kind._size])
+        else:
+            struct = kind.from_bytes(self.ffi.buffer(self.ffi.addressof(result)))
+        fields = {each: getattr(struct, each) for each in kind._fields}
+        return fields.pop(field), fields
 
     def is_fatal(self, status: Any) -> bool:
         """Whether every later call in the same context will fail too."""
         return getattr(status, "name", None) in self._fatal
 
     def error(
-        self, code: int, name: str, log: Callable[[], str] | None = None, /, **details: Any
+        self, result: Any, name: str, log: Callable[[], str] | None = None, /, **details: Any
     ) -> CudaError:
         """The exception for a bad status. ``log`` fetches a compiler's messages."""
+        code, beside = self._unpack(result)
+        return self._explain(code, name, log, beside | details)
+
+    def negative(self, result: int, name: str) -> Exception:
+        """The exception for a result that is -1 with ``errno`` set, or else a negated status."""
+        if result == -1 or self._status is None:
+            number = self.ffi.errno
+            return OSError(number, f"{name} failed: {os.strerror(number)}")
+        return self._explain(-result, name, None, {})
+
+    def _explain(
+        self, code: int, name: str, log: Callable[[], str] | None, details: dict[str, Any]
+    ) -> CudaError:
+        from fnmatch import fnmatchcase  # here, since it imports re
+
         status = self.status(code)
         description = self._describe(code)
         message = f"{name} failed with {status.name} ({int(code)})"
@@ -214,7 +275,7 @@ class Library:
             message += f" {hint}"
         message += "".join(f"\n{key}: {value!r}" for key, value in details.items())
         error: CudaError
-        if status.name.endswith("OUT_OF_MEMORY"):
+        if any(fnmatchcase(status.name, pattern) for pattern in self._out_of_memory):
             error = OutOfMemoryError(message, status, name)
         elif log is not None and (text := _fetch(log)) is not None:
             error = CompileError(f"{message}\n{text}".rstrip(), status, name, text)
@@ -225,7 +286,7 @@ class Library:
 
     def _describe(self, code: int) -> str:
         if (describe := self._find(self._describer)) is None:
-            return ""
+            return str(self._module("_index").DESCRIPTIONS.get(code, "")).rstrip(". ")
         if len(self.ffi.typeof(describe).args) == 1:
             text = describe(code)
         else:

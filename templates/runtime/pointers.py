@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from . import check
 from .handles import Handle, as_integer
+from .kinds import Bytes
 from .storage import POINTER_SIZE, VOID_POINTER, Array, Kind, Pointee, Storage, address_of, ffi
 from .structs import Struct
 
@@ -37,6 +38,11 @@ def read_text(pointer: Any) -> str:
 
 def read_bytes(pointer: Any, size: int) -> bytes:
     return bytes(ffi.buffer(pointer, size)) if pointer else b""
+
+
+def without_terminator(data: bytes) -> bytes:
+    """Text has one NUL, at its end. Binary data has others too, and keeps them all."""
+    return data[:-1] if data.find(b"\0") == len(data) - 1 else data
 
 
 def read_array(kind: Kind, pointer: Any, length: int) -> list[Any]:
@@ -89,6 +95,17 @@ def memory(value: Any, name: str, size: int = 0, *, writable: bool = False) -> A
     return ffi.cast(VOID_POINTER, check.uint64(number, name))
 
 
+def buffer(value: Any, name: str, size: int = 0, *, writable: bool = False) -> Any:
+    """As ``memory``, where a number is likelier to be meant as the value than as its address."""
+    is_temporary = hasattr(value, "__index__") and not hasattr(value, "__len__")
+    if value is None or is_temporary:
+        raise TypeError(
+            f"{name} must be a buffer that outlives the work, such as array.array('q', [{value}]), "
+            f"not {type(value).__name__}"
+        )
+    return memory(value, name, size, writable=writable)
+
+
 def address(value: Any, name: str, *, writable: bool = False) -> Any:
     """As ``memory``, except that a NumPy integer is an address rather than eight bytes."""
     number = None if isinstance(value, ffi.CData) else as_integer(value)
@@ -116,6 +133,16 @@ def image(value: Any, name: str, *, sized: bool = False) -> Any:
     if not value:
         raise ValueError(f"{name} is empty")
     return ffi.from_buffer(value)
+
+
+class Characters(Bytes):
+    """An array of ``char`` that holds a string."""
+
+    def read(self, storage: Storage, offset: int) -> Any:
+        return str(super().read(storage, offset).partition(b"\0")[0], "utf-8", "replace")
+
+    def write(self, storage: Storage, offset: int, value: Any, name: str) -> None:
+        super().write(storage, offset, text(value, name) + b"\0", name)
 
 
 class Pointer(Kind):
@@ -182,6 +209,26 @@ class To(Pointer):
             return ADDRESS.pointee(value, name)
         array = Array.of(self._element(), value, name)
         return Pointee(array.address, array)
+
+
+class Received(To):
+    """A ``T **``. Set to True, it reads as the struct that the library then provides, or None."""
+
+    def __init__(self, struct: Callable[[], Kind]) -> None:
+        super().__init__(lambda: WRITABLE_ADDRESS)
+        self._struct = struct
+
+    def pointee(self, value: Any, name: str) -> Pointee:
+        if value is not True:
+            return super().pointee(value, name)
+        cell = Array(WRITABLE_ADDRESS, 1)
+        return Pointee(cell.address, True, cell)
+
+    def read(self, storage: Storage, offset: int) -> Any:
+        pointee = storage.pointee_at(offset)
+        if pointee and pointee.value is True:
+            return next(iter(Array.at(self._struct(), pointee.anchor[0], 1)), None)
+        return super().read(storage, offset)
 
 
 class Counted(To):

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from .errors import LibraryNotFoundError
@@ -21,36 +21,52 @@ class Search(NamedTuple):
     """A function with one ``int *`` that returns ``stub_status`` in a stub for linking."""
     stub_status: int = 0
 
-    def open(self, ffi: Any, title: str, path: str | None = None) -> tuple[Any, str]:
+    def open(
+        self,
+        ffi: Any,
+        title: str,
+        path: str | None = None,
+        *,
+        major: str = "",
+        objection: Callable[[Any], str | None] = lambda library: None,
+    ) -> tuple[Any, str]:
+        """``major`` goes into the names of files. ``objection`` says why a library will not do."""
         if chosen := path or os.environ.get(self.variable):
             try:
-                return ffi.dlopen(chosen), chosen
+                library = ffi.dlopen(chosen)
+                if not path and (reason := objection(library)):
+                    raise OSError(reason)
+                return library, chosen
             except OSError as error:
                 origin = "" if path else f", which {self.variable} names"
                 raise LibraryNotFoundError(
                     f"cannot load {title} from {chosen}{origin}: {_reason(error)}"
                 ) from None
         tried: list[str] = []
-        for candidate in self._candidates(tried):
+        for candidate in self._candidates(major, tried):
             try:
                 library = ffi.dlopen(candidate)
             except OSError as error:
                 tried.append(f"{candidate}: {_reason(error)}")
                 continue
-            if not self._is_stub(ffi, library):
+            if self._is_stub(ffi, library):
+                tried.append(
+                    f"{_loaded_from(candidate)}: the toolkit's stub, which is only for linking"
+                )
+                ffi.dlclose(library)
+            elif reason := objection(library):
+                tried.append(f"{_loaded_from(candidate)}: {reason}")
+            else:
                 return library, _loaded_from(candidate)
-            tried.append(
-                f"{_loaded_from(candidate)}: the toolkit's stub, which is only for linking"
-            )
-            ffi.dlclose(library)
         attempts = "".join(f"\n  {attempt}" for attempt in tried)
         raise LibraryNotFoundError(
             f"cannot find {title}. Tried:{attempts}\n"
             f"{self.install} To use a particular file, set {self.variable} to its path."
         )
 
-    def _candidates(self, tried: list[str]) -> Iterator[str]:
-        for name in self.windows if sys.platform == "win32" else self.linux:
+    def _candidates(self, major: str, tried: list[str]) -> Iterator[str]:
+        for written in self.windows if sys.platform == "win32" else self.linux:
+            name = written.replace("{major}", major)
             if not os.path.isabs(name) or os.path.exists(name):
                 yield name
             else:

@@ -155,6 +155,10 @@ class Array(Sequence[Any]):
     def first(self, count: int) -> list[Any]:
         return [self[index] for index in range(min(count, self.length))]
 
+    def before(self, padding: object) -> int:
+        """How many items precede the first that is ``padding``."""
+        return next((index for index, item in enumerate(self) if item == padding), self.length)
+
     def __len__(self) -> int:
         return self.length
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, dataclass_transform
 
 from .storage import VOID_POINTER, Array, Kind, Storage, as_list, ffi
+
+_S = TypeVar("_S", bound="Struct")
 
 
 class Field:
@@ -53,7 +55,7 @@ class _Signature:
 
 @dataclass_transform(kw_only_default=True)
 class Struct:
-    """A C struct or union. Fields that the constructor is not given are zero.
+    """A C struct or union. Fields that the constructor is not given are zero, or preset.
 
     A field that is itself a struct or an array is a view: changing it changes this struct.
     Whatever is assigned to a pointer field lives as long as the field points to it.
@@ -65,6 +67,8 @@ class Struct:
     _size: ClassVar[int]
     _alignment: ClassVar[int]
     _fields: ClassVar[dict[str, Field]] = {}
+    _presets: ClassVar[tuple[tuple[str, int], ...]] = ()
+    """What some fields start with, such as the struct's version."""
     _kind: ClassVar[Kind]
     _storage: Storage
     _offset: int
@@ -77,6 +81,8 @@ class Struct:
 
     def __init__(self, /, **fields: Any) -> None:
         self._storage, self._offset = Storage.allocate(self._size, self._alignment), 0
+        for name, value in self._presets:
+            self._fields[name].__set__(self, value)
         for name, value in fields.items():
             if name not in self._fields:
                 raise TypeError(
@@ -167,6 +173,11 @@ def pointer(value: Any, kind: type[Struct], name: str, *, optional: bool = False
         return ffi.NULL
     _require(value, kind, name)
     return value._pointer
+
+
+def returned(kind: type[_S], library_ffi: Any, value: Any) -> _S:
+    """A copy of a struct that a function has returned by value."""
+    return kind.from_bytes(library_ffi.buffer(library_ffi.addressof(value)))
 
 
 def write_back(array: Array, structs: Any) -> None:

@@ -197,9 +197,9 @@ INLINE PyObject *results_in(const Call *call, const Cell *cells, unsigned status
     return result_in(&cells[call->first_output], &call->parameters[call->first_output]);
 }
 
-RARE PyObject *fail(const Call *call, unsigned status)
+RARE PyObject *fail(const Call *call, Word returned)
 {
-    PyObject *error = PyObject_CallFunction(call->error, "I", status);
+    PyObject *error = PyObject_CallFunction(call->error, "K", (unsigned long long)returned);
     if (error) {
         PyErr_SetObject((PyObject *)Py_TYPE(error), error);
         Py_DECREF(error);
@@ -207,11 +207,12 @@ RARE PyObject *fail(const Call *call, unsigned status)
     return NULL;
 }
 
-/* On the platforms that build.py admits, every integer and pointer is passed as a whole word. */
-INLINE unsigned invoke(void *address, Py_ssize_t count, const Word *w)
+/* On the platforms that build.py admits, every integer and pointer is passed as a whole word.
+ * The status is the lower half of the result. If that is a struct, the upper half is its rest. */
+INLINE Word invoke(void *address, Py_ssize_t count, const Word *w)
 {
 #define W Word
-#define AS(...) ((unsigned (*)(__VA_ARGS__))address)
+#define AS(...) ((Word (*)(__VA_ARGS__))address)
 #define FIRST_SIX w[0], w[1], w[2], w[3], w[4], w[5]
     switch (count) {
     case 0: return AS(void)();
@@ -268,14 +269,15 @@ INLINE PyObject *make(const Call *call, PyObject *const *arguments, size_t flags
     if (loans && !has_room(call, words, loans))
         goto in_python;
 
-    unsigned status;
+    Word returned;
     Py_BEGIN_ALLOW_THREADS
-    status = invoke(address, count, words);
+    returned = invoke(address, count, words);
     Py_END_ALLOW_THREADS
     if (loans)
         give_back(loans);
+    unsigned status = (unsigned)returned;
     if (status && status != call->false_on)
-        return fail(call, status);
+        return fail(call, returned);
     return results_in(call, cells, status);
 
 in_python:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from generator.binding import Bound
+from generator.binding.bound import Bound
+from generator.names import python_name
 from generator.scope import spell
 
 
@@ -14,11 +15,13 @@ def facts(bound: Bound) -> list[tuple[str, str, str]]:
 
 
 def _of_functions(bound: Bound) -> Iterator[tuple[str, str, str]]:
-    for wrapper in bound.wrappers:
-        yield "function", wrapper.name, wrapper.signature
-        yield "symbol", wrapper.name, wrapper.call.symbol
+    by_name = {wrapper.name: wrapper for wrapper in bound.wrappers}
+    by_name |= {each.name: by_name[python_name(each.function)] for each in bound.renames}
+    for name, wrapper in by_name.items():
+        yield "function", name, wrapper.signature
+        yield "symbol", name, wrapper.call.symbol
         if wrapper.call.since:
-            yield "since", wrapper.name, wrapper.call.since
+            yield "since", name, wrapper.call.since
 
 
 def _of_types(bound: Bound) -> Iterator[tuple[str, str, str]]:

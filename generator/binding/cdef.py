@@ -1,36 +1,37 @@
-"""The declarations that cffi is given, and the module that it makes of them.
+"""The declarations that cffi is given.
 
 They differ from the header where cffi in ABI mode would go wrong or be slow:
 
 - A handle is a ``uintptr_t``, which spares every call a cast.
-- Padding stands in for ``_Alignas``, which cffi ignores.
+- Padding stands in for alignments, which cffi ignores, and for any packing but to single bytes.
+- The types of other libraries are repeated, so that no library loads another's declarations.
 - A struct that cffi cannot pass by value has a flat twin of the same bytes.
 - A lone ``char`` is a ``signed char``, since cffi would take it for text.
 """
 
 from __future__ import annotations
 
-import io
 from collections.abc import Iterator
 from dataclasses import replace
 
-import cffi
-from cffi import recompiler
-
-from generator.binding import PACKAGE, Bound
+from generator.binding.bound import Bound
 from generator.binding.by_value import passed_as
-from generator.model import Alias, Callback, CType, Function, Named, Parameter, Pointer, Record
-from generator.scope import prototype, spell
+from generator.model import (
+    Alias,
+    Callback,
+    CType,
+    Enum,
+    Function,
+    Handle,
+    Named,
+    Parameter,
+    Pointer,
+    Record,
+)
+from generator.scope import base_name, parts_of, prototype, spell
 
 _INDENT = "    "
-
-
-def compile_declarations(bound: Bound, text: str) -> str:
-    """A Python module that holds them in cffi's own form, so that importing parses no C."""
-    ffi, source = cffi.FFI(), io.StringIO()
-    ffi.cdef(text)
-    recompiler.make_py_source(ffi, f"{PACKAGE}.{bound.library.name}._cffi", source)
-    return source.getvalue().replace("\nffi = ", "\nfrom typing import Any\n\nffi: Any = ", 1)
+PACKED_START, PACKED_END = "#pragma pack(push, 1)", "#pragma pack(pop)"
 
 
 class Declarations:
@@ -39,10 +40,16 @@ class Declarations:
     def __init__(self, bound: Bound) -> None:
         header, self._types, self._scope = bound.header, bound.types, bound.types.scope
         self._flat: dict[str, Record] = {}
-        self.named_records = [r for r in header.records if r.name not in self._types.anonymous]
-        names: list[Alias | Callback] = [*header.aliases, *header.callbacks]
-        self.typedefs = list(map(self._typedef, sorted(names, key=self._place)))
-        self.records = [f"{keyword(r)} {r.name} {self._body(r)};" for r in self.named_records]
+        types = (*header.borrowed, *header.types)
+        self.enums = [each for each in types if isinstance(each, Enum)]
+        self.handles = [each.name for each in types if isinstance(each, Handle)]
+        records = [r for r in types if isinstance(r, Record) and r.name not in self._types.anonymous]
+        self.forward = [f"typedef {_keyword(r)} {r.name} {r.name};" for r in records]
+        self._typedefs: dict[str, str] = {}
+        for each in types:
+            self._add_typedef(each.name)
+        self.typedefs = list(self._typedefs.values())
+        self.records = list(map(self._record, records))
         functions = (each.plan.function for each in (*bound.wrappers, *bound.older_wrappers))
         self.functions = list({each.symbol: self._function(each) for each in functions}.values())
         self.flat_records = [self._flat_record(*each) for each in self._flat.items()]
@@ -50,13 +57,25 @@ class Declarations:
             each for each in header.constants if isinstance(each.value, int) and not each.type
         ]
 
-    def _place(self, declaration: Alias | Callback) -> tuple[int, bool]:
-        """A macro may name a type before the type is declared, and a typedef may not."""
-        target = declaration.target if isinstance(declaration, Alias) else None
-        named = self._scope.types.get(target.name) if isinstance(target, Named) else None
-        if isinstance(named, Alias | Callback) and named.line >= declaration.line:
-            return named.line, True
-        return declaration.line, isinstance(declaration, Alias)
+    def _add_typedef(self, name: str) -> None:
+        """After those that it mentions."""
+        pending = [name]
+        while pending:
+            declaration = self._scope.types.get(pending[-1])
+            if not isinstance(declaration, Alias | Callback) or pending[-1] in self._typedefs:
+                pending.pop()
+            elif earlier := [n for n in map(base_name, parts_of(declaration)) if self._is_due(n)]:
+                pending += earlier
+            else:
+                self._typedefs[pending.pop()] = self._typedef(declaration)
+
+    def _is_due(self, name: str) -> bool:
+        is_typedef = isinstance(self._scope.types.get(name), Alias | Callback)
+        return is_typedef and name not in self._typedefs
+
+    def _record(self, record: Record) -> str:
+        text = f"{_keyword(record)} {record.name} {self._body(record)};"
+        return f"{PACKED_START}\n{text}\n{PACKED_END}" if _is_tight(record) else text
 
     def _typedef(self, declaration: Alias | Callback) -> str:
         if isinstance(declaration, Alias):
@@ -94,10 +113,10 @@ class Declarations:
         layout = layouts.of_record(record)
         for field, bits in zip(record.fields, layout.bit_offsets, strict=True):
             own = layouts.of(field.type)
-            if (field.alignment or own.overaligned) and bits // 8 > end:
+            if (field.alignment or own.overaligned or _is_tight(record)) and bits // 8 > end:
                 yield f"char _before_{record.name}_{bits // 8}[{bits // 8 - end}];"
             if inner := self._scope.anonymous_member(field):
-                yield f"{keyword(inner)} {self._body(inner)};"
+                yield f"{_keyword(inner)} {self._body(inner)};"
             elif field.bits is None:
                 yield f"{spell(field.type, field.name)};"
             else:
@@ -108,5 +127,9 @@ class Declarations:
             yield f"char _end_{record.name}[{layout.size - end}];"
 
 
-def keyword(record: Record) -> str:
+def _is_tight(record: Record) -> bool:
+    return record.is_packed or record.pack is not None
+
+
+def _keyword(record: Record) -> str:
     return "union" if record.is_union else "struct"

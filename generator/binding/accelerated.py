@@ -7,9 +7,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from generator.binding import Bound, Wrapper
 from generator.binding.python_types import PythonTypes
-from generator.model import CType, Enum, Handle, Named
+from generator.binding.status import Status
+from generator.model import CType, Enum, Handle, Named, Record
+from generator.names import python_name
 from generator.roles import Plan, Role
 from generator.scope import UNSIGNED, UNSIGNED_LONG, Number, storage
 
@@ -19,29 +20,38 @@ _ADDRESSES = ("address", "raw", "kernel_parameters", "launch_extra")
 """The roles that take an integer or None as the pointer itself."""
 
 
-def decorator(wrapper: Wrapper, bound: Bound) -> str | None:
+def decorator(plan: Plan, types: PythonTypes, status: Status | None) -> str | None:
     """The line above the function's definition, if it qualifies."""
-    plan, function = wrapper.plan, wrapper.plan.function
-    status = bound.types.scope.declaration(function.result)
+    function = plan.function
     plain = Plan(function, plan.roles, plan.false_on, pages=plan.pages)
     if (
-        replace(plan, suggestions={}, outdated=()) != plain
-        or wrapper.name != function.name
+        replace(plan, suggestions={}, outdated=(), by_rule=()) != plain
+        or python_name(function.name) != function.name
         or len(function.parameters) > _MOST_PARAMETERS
-        or status is not bound.types.scope.declaration_of(bound.library.status)
-        or not isinstance(status, Enum)
-        or storage(status) != UNSIGNED
+        or not (status and status.is_result_of(function, types.scope))
+        or not _starts_a_word(status, types)
     ):
         return None
     plan = replace(plan, roles={name: replace(r, reason="") for name, r in plan.roles.items()})
     arguments = [f'"{function.symbol}"']
     for parameter in function.parameters:
         role = plan.roles[parameter.name]
-        if (description := _describe(role, parameter.type, plan, bound.types)) is None:
+        if (description := _describe(role, parameter.type, plan, types)) is None:
             return None
         arguments.append(f"({description})")
-    arguments += [f"false_on={m.value}" for m in status.members if m.name == plan.false_on]
+    arguments += [f"false_on={m.value}" for m in status.enum.members if m.name == plan.false_on]
     return f"@_library.accelerated({', '.join(arguments)})"
+
+
+def _starts_a_word(status: Status, types: PythonTypes) -> bool:
+    """Whether what is returned fits one integer register, with the status in its lower half."""
+    if isinstance(record := status.returned, Record):
+        numbers = [types.scope.number(field.type) for field in record.fields]
+        is_small = types.layouts.of_record(record).size <= _WORD.size
+        is_whole = all(number and not number.floating for number in numbers)
+        if not (is_small and is_whole and record.fields[0].name == status.field):
+            return False
+    return storage(status.enum) == UNSIGNED
 
 
 def _describe(role: Role, ctype: CType, plan: Plan, types: PythonTypes) -> str | None:

@@ -1,0 +1,1 @@
+/* It declares no type. */
