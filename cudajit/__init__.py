@@ -1,13 +1,15 @@
 """Compile CUDA kernels at run time and call them like Python functions.
 
-`cudajit.driver`, `.nvrtc`, `.nvjitlink` and `.nvfatbin` are NVIDIA's C interfaces, whole. The
-classes here add ownership. Everything is imported on first use.
+`cudajit.driver`, `.runtime`, `.nvrtc`, `.nvjitlink`, `.nvfatbin`, `.nvvm`, `.nvml` and `.cufile`
+are NVIDIA's C interfaces, whole. The classes here add ownership. Everything is imported on first
+use.
 """
 
 TYPE_CHECKING = False  # importing typing would cost more than all the rest of this file
 if TYPE_CHECKING:
     from cudajit import (
         context,
+        cufile,
         device,
         driver,
         event,
@@ -17,7 +19,10 @@ if TYPE_CHECKING:
         module,
         nvfatbin,
         nvjitlink,
+        nvml,
         nvrtc,
+        nvvm,
+        runtime,
         stream,
     )
     from cudajit._compiler.compiling import compile
@@ -59,6 +64,7 @@ __all__ = [
     "nvfatbin", "nvjitlink", "nvrtc", "pinned", "register", "set_call_hook", "stats", "stream",
     "to_device", "zeros",
 ]  # fmt: skip
+__all__ += ["cufile", "nvml", "nvvm", "runtime"]
 
 # Where each name lives. Those in `__all__` but not here are submodules.
 _HOMES = {
@@ -89,6 +95,11 @@ if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
 
     def __getattr__(name):
         if name not in __all__:
+            if name.islower() and name[0] != "_":  # perhaps a library that has no file here
+                from cudajit._reexport import further_library
+
+                if library := further_library(name):
+                    return globals().setdefault(name, library)
             raise AttributeError(f"module 'cudajit' has no attribute {name!r}")
         if name in _HOMES:
             globals()[name] = getattr(__import__(_HOMES[name], fromlist=[name]), name)

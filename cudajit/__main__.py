@@ -12,12 +12,16 @@ from typing import Any
 
 import cudajit
 from cudajit._reexport import package
+from cudajit_bindings import LIBRARIES
 from cudajit_bindings._runtime import speedups
 
 _Facts = dict[str, Any]
 
 _FORMAT = 1  # of the JSON; keys may be added without a change
-_LIBRARIES = {name.lower(): name for name in ("driver", "NVRTC", "nvJitLink", "nvFatbin")}
+# These are reported even if the bindings lack them.
+_USUAL = ("driver", "NVRTC", "nvJitLink", "nvFatbin", "runtime", "NVML", "NVVM", "cuFile")
+_LIBRARIES = {name.lower(): name for name in _USUAL}
+_LIBRARIES |= {name: name for name in LIBRARIES if name not in _LIBRARIES}
 
 
 def _attempt(facts: _Facts, fill: Callable[[_Facts], None]) -> _Facts:
@@ -36,7 +40,8 @@ def _library(name: str) -> _Facts:
         facts["bindings"] = library.RELEASE
         facts["path"] = library._library.path
         if version := library._library.version():  # nvJitLink did not tell before 12.3
-            facts["version"] = "{}.{}".format(*version)
+            key = "own_version" if library._library.version_is_own else "version"
+            facts[key] = "{}.{}".format(*version)
         if name == "driver":
             cudajit.Device.count()  # a driver that loads may still be unable to start
         if name == "nvrtc":
@@ -92,7 +97,7 @@ def _gather() -> _Facts:
 
 def _entry(title: str, lines: list[str], error: str | None = None) -> Iterator[str]:
     for index, line in enumerate([*lines, *(error or "").splitlines()]):
-        yield f"{'' if index else title:<11}{line}"
+        yield f"{'' if index else title:<10} {line}"
 
 
 def _describe(facts: _Facts) -> Iterator[str]:
@@ -100,6 +105,7 @@ def _describe(facts: _Facts) -> Iterator[str]:
     for name, title in _LIBRARIES.items():
         library = facts[name]
         state = f"CUDA {library['version']}" if library["version"] else "found"
+        state = f"version {library['own_version']}" if "own_version" in library else state
         lines = [f"{state} at {library['path']}" if library["path"] else "not found"]
         lines[0] += f" (bindings for {library['bindings']})" if library["bindings"] else ""
         lines += [" ".join(library["architectures"])] if "architectures" in library else []

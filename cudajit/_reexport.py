@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import importlib
+import sys
 from collections.abc import Sequence
+from types import ModuleType
 from typing import Any
 
 import cudajit_bindings
@@ -43,11 +45,21 @@ def reexport(namespace: dict[str, Any], library: str, groups: Sequence[str] | No
     namespace["__getattr__"], namespace["__dir__"] = get, names
 
 
+def further_library(name: str) -> ModuleType | None:
+    """Return ``cudajit.<name>`` for a generated library that has no module in the façade."""
+    full_name = f"cudajit.{name}"
+    if name not in cudajit_bindings.LIBRARIES:
+        return None
+    module = ModuleType(full_name, f"All of ``cudajit_bindings.{name}``.")
+    reexport(vars(module), name)
+    return sys.modules.setdefault(full_name, module)
+
+
 def package(library: str) -> Any:
     """Return a library's generated package."""
     if library not in cudajit_bindings.LIBRARIES:
         raise cudajit_bindings.UnavailableError(
-            f"these bindings were generated without the header of {library}, which older releases "
-            "of CUDA lack: generate them from a newer one"
+            f"these bindings were generated without the header of {library}, which some releases "
+            "of CUDA lack. The report of `make generate` says why it was left out"
         )
     return importlib.import_module(f"cudajit_bindings.{library}")

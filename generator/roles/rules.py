@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -37,8 +38,9 @@ _GETS = {"get", "create", "alloc", "load", "import", "open", "query", "version",
 _TAKES = {"destroy", "free", "release", "set", "exchange", "update", "replace", "unregister"}
 
 
-def words(name: str) -> list[str]:
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)] or [""]
+@functools.cache
+def words(name: str) -> tuple[str, ...]:
+    return tuple(map(str.lower, re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name))) or ("",)
 
 
 def is_size(parameter: Parameter) -> bool:

@@ -61,7 +61,8 @@ class Library:
         self._fatal, self._out_of_memory = fatal, out_of_memory
         self._status_struct = status_struct
         """Where functions return a struct: its name, and that of its field with the status."""
-        self._major, self._same_major = release.partition(".")[0], same_major
+        self._major = release.partition(".")[0] if same_major else ""
+        """The major release that the library must be of, if any."""
         self.version_is_own = version_is_own
         self._chosen_path: str | None = None
         self._entries: dict[str, Any] = {}
@@ -92,14 +93,14 @@ class Library:
         # Two threads may both open it, which is harmless. A finalizer could not take a lock.
         if (opened := self._opened) is None:
             opened = self._opened = self.search.open(
-                self.ffi, self.title, self._chosen_path, major=self._major, objection=self._objection
+                self.ffi, self.title, self._chosen_path, objection=self._objection
             )
             _never_unloaded.append(opened)
         return opened
 
     def _objection(self, lib: Any) -> str | None:
         """Another major release has other structs and parameters under the same symbols."""
-        if not (self._same_major and self._major):
+        if not self._major:
             return None
         _never_unloaded.append(lib)
         if (found := self._version_of(lib)) is None or str(found[0]) == self._major:

@@ -27,10 +27,9 @@ class Search(NamedTuple):
         title: str,
         path: str | None = None,
         *,
-        major: str = "",
         objection: Callable[[Any], str | None] = lambda library: None,
     ) -> tuple[Any, str]:
-        """``major`` goes into the names of files. ``objection`` says why a library will not do."""
+        """``objection`` says why a library will not do."""
         if chosen := path or os.environ.get(self.variable):
             try:
                 library = ffi.dlopen(chosen)
@@ -43,7 +42,7 @@ class Search(NamedTuple):
                     f"cannot load {title} from {chosen}{origin}: {_reason(error)}"
                 ) from None
         tried: list[str] = []
-        for candidate in self._candidates(major, tried):
+        for candidate in self._candidates(tried):
             try:
                 library = ffi.dlopen(candidate)
             except OSError as error:
@@ -64,9 +63,8 @@ class Search(NamedTuple):
             f"{self.install} To use a particular file, set {self.variable} to its path."
         )
 
-    def _candidates(self, major: str, tried: list[str]) -> Iterator[str]:
-        for written in self.windows if sys.platform == "win32" else self.linux:
-            name = written.replace("{major}", major)
+    def _candidates(self, tried: list[str]) -> Iterator[str]:
+        for name in self.windows if sys.platform == "win32" else self.linux:
             if not os.path.isabs(name) or os.path.exists(name):
                 yield name
             else:

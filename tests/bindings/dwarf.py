@@ -16,13 +16,15 @@ class Type:
     """void, signed, unsigned, boolean, float, enum, record, opaque, pointer, array or function."""
     size: int = 0
     name: str = ""
-    """The outermost typedef."""
+    """The outermost typedef. For a type that is written by its tag, its first typedef or the tag."""
     target: Type | None = None
     """What a pointer points to, an array holds, an enum is stored as, or a function returns."""
     members: tuple[Member, ...] = field(default=(), repr=False)
     parameters: tuple[Type, ...] = field(default=(), repr=False)
     enumerators: dict[str, int] = field(default_factory=dict, repr=False)
     const: bool = False
+    keyword: str = ""
+    """What must precede the name in C, if that is a tag."""
     identity: int = 0
     """The same for every name of one record or enum."""
 
@@ -52,6 +54,7 @@ class Member:
 
 
 VOID = Type("void")
+_KEYWORDS = {"structure_type": "struct", "union_type": "union", "enumeration_type": "enum"}
 
 
 @dataclass
@@ -83,15 +86,23 @@ class DebugInfo:
                     parents[-2].children.append(entry)
             elif match := _ATTRIBUTE.match(line):
                 parents[-1].attributes[match[1]] = match[2].strip()
+        typedefs = [each for each in self._entries.values() if each.tag == "typedef"]
+        self._first_typedef = {each.number("type"): each.name for each in reversed(typedefs)}
+        lines = subprocess.check_output(["readelf", "--debug-dump=rawline", object_file], text=True)
+        folders, files = lines.split("The Directory Table")[1].split("The File Name Table")
+        folders = dict(re.findall(r"^ +(\d+)\t(?:\(.*?\): )?(.*)$", folders, re.MULTILINE))
+        rows = re.findall(r"^ +(\d+)\t(\d+)\t(?:\(.*?\): )?(.*)$", files, re.MULTILINE)
+        self._files = {int(number): f"{folders[folder]}/{name}" for number, folder, name in rows}
 
-    def types_beside(self, typedef):
-        """The typedefs, records and enums of the file that declares ``typedef``."""
-        tags = ("typedef", "structure_type", "union_type", "enumeration_type")
+    def types_in(self, is_wanted, names):
+        """The typedefs, records and enums in the files whose paths are wanted, or of these names."""
+        tags = ("typedef", *_KEYWORDS)
         members = (each for each in self._entries.values() if each.tag == "member")
         anonymous = {each.number("type") for each in members if not each.name}
         entries = [e for e in self._entries.values() if e.tag in tags and e.offset not in anonymous]
-        file = next(each.number("decl_file") for each in entries if each.name == typedef)
-        return [self._type(each) for each in entries if each.number("decl_file") == file]
+        files = {number for number, path in self._files.items() if is_wanted(path)}
+        chosen = (e for e in entries if e.number("decl_file", None) in files or e.name in names)
+        return list(map(self._type, chosen))
 
     def variables(self):
         entries = self._entries.values()
@@ -105,8 +116,15 @@ class DebugInfo:
         if entry.offset not in self._types:
             # This ends the descent into a struct that points to itself.
             self._types[entry.offset] = Type("record", entry.number("byte_size"))
-            self._types[entry.offset] = self._read(entry)
+            self._types[entry.offset] = self._with_name(self._read(entry), entry)
         return self._types[entry.offset]
+
+    def _with_name(self, ctype, entry):
+        if entry.tag not in _KEYWORDS or not entry.name or ctype.kind == "opaque":
+            return ctype
+        if typedef := self._first_typedef.get(entry.offset):
+            return replace(ctype, name=typedef)
+        return replace(ctype, name=entry.name, keyword=_KEYWORDS[entry.tag])
 
     def _read(self, entry):
         size, target = entry.number("byte_size"), self._target(entry)
@@ -114,7 +132,7 @@ class DebugInfo:
             case "base_type":
                 return Type(re.search(r"\((\w+)", entry.attributes["encoding"])[1], size)
             case "typedef":
-                return replace(target, name=entry.name)
+                return replace(target, name=entry.name, keyword="")
             case "const_type":
                 return replace(target, const=True)
             case "volatile_type" | "restrict_type":

@@ -8,7 +8,8 @@ from types import ModuleType
 from typing import NamedTuple
 
 from generator.binding import Wrapper
-from generator.roles.role import KEYS, names_in
+from generator.binding.handlers import HANDLERS
+from generator.roles.role import names_in
 from tests.bindings import roles
 from tests.bindings.libraries import python_name
 from tests.bindings.samples import Samples, decode, encode, read, write
@@ -47,8 +48,8 @@ class Exchange:
         self._arrived, self._unchecked, self._replies = {}, set(self.types), {}
         self._status, self._is_answered = 0, False
         self._scripts = {}
-        played = [name for name, role in self.plan.roles.items() if role.kind in KEYS]
-        for name in sorted(played, key=lambda name: list(KEYS).index(self.plan.roles[name].kind)):
+        played = [name for name, role in self.plan.roles.items() if role.kind in HANDLERS]
+        for name in sorted(played, key=lambda name: list(HANDLERS).index(self.plan.roles[name].kind)):
             role = self.plan.roles[name]
             self._scripts[name] = roles.SCRIPTS[role.kind](self, name, role)
             if (argument := next(self._scripts[name])) is not roles.NOTHING:
@@ -72,7 +73,15 @@ class Exchange:
             return SIZE
 
         functions = {n: functools.partial(ask, symbol) for n, symbol in self.header.symbols.items()}
-        return eval(expression, functions | self.arguments | self._counts)
+        return eval(expression, functions | self.header.constants | self._enumerators | self._values)
+
+    @property
+    def _enumerators(self):
+        return {name: n for each in self.header.types for name, n in each.enumerators.items()}
+
+    @property
+    def _values(self):
+        return self.arguments | self._counts
 
     def data(self, name):
         self._unchecked.discard(name)
@@ -108,6 +117,16 @@ class Exchange:
                 assert self._is_answered, f"{self.plan.function.symbol} was not reached"
 
     @property
+    def has_status(self):
+        return self.function.target.name == self.header.library.status
+
+    @property
+    def status_type(self):
+        """gcc's enum, which may be the first field of a struct."""
+        returned = self.header.typedefs[self.header.library.status]
+        return returned.members[0].type if returned.kind == "record" else returned
+
+    @property
     def results(self):
         """What a call that succeeds must return."""
         returned = [name for name, role in self.plan.roles.items() if role.on_failure != "only"]
@@ -118,7 +137,14 @@ class Exchange:
     def details(self):
         """What the error of a call that fails must carry."""
         explaining = [name for name, role in self.plan.roles.items() if role.on_failure]
-        return {python_name(name): self.outputs[name] for name in explaining}
+        beside = {name: sample.value for name, sample in self._beside_status.items()}
+        return beside | {python_name(name): self.outputs[name] for name in explaining}
+
+    @functools.cached_property
+    def _beside_status(self):
+        """The other fields of a struct that holds the status."""
+        members = self.function.target.members[1:] if self.has_status else ()
+        return {each.name: self.samples.of(each.type) for each in members}
 
     # The library
 
@@ -149,7 +175,7 @@ class Exchange:
         counts = {
             name: role.count
             for name, role in self.plan.roles.items()
-            if role.kind == "array_out" and not role.length
+            if role.kind == "array_out" and not (role.length or self.plan.roles[role.count].required)
         }
         if not counts or any(map(self.number, counts)):
             return False
@@ -164,8 +190,12 @@ class Exchange:
             with suppress(StopIteration):
                 self.outputs[name] = next(script)
         assert self._unchecked == set()
-        if self.function.target.name == self.header.library.status:
-            call.returns(encode(self.function.target, self._status))
+        if self.has_status:
+            rest = b"".join(each.data for each in self._beside_status.values())
+            call.returns(encode(self.status_type, self._status) + rest)
+        elif self.plan.fails_if_negative:
+            self.own_result = -self._status or self.samples.random.getrandbits(40)
+            call.returns(encode(self.function.target, self.own_result))
         elif self.function.target.kind != "void":
             self.own_result, data = self.samples.of(self.function.target)
             call.returns(data)

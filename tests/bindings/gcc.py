@@ -1,12 +1,16 @@
-"""What gcc makes of one of NVIDIA's headers."""
+"""What gcc makes of the headers of one library."""
 
+import ast
 import re
 import subprocess
 from functools import cached_property
 from typing import NamedTuple
 
+from generator.patterns import any_matches
 from tests.bindings.dwarf import DebugInfo, Type
-from tests.support.headers import header_folder
+from tests.bindings.libraries import bindings
+from tests.conftest import ROOT
+from tests.support.headers import real_headers
 
 _PROTOTYPE = re.compile(r"/\* (.*):(\d+):\w+ \*/ (extern|static) (.*?)(\w+) \((.*?)\);")
 _OUTER_COMMA = re.compile(r", (?![^()]*\))")
@@ -16,7 +20,8 @@ class Prototype(NamedTuple):
     """As C's source spells it."""
 
     name: str
-    line: int
+    written: str
+    """The header's line."""
     result: str
     parameters: list[str]
     is_inline: bool
@@ -37,28 +42,38 @@ class Record(NamedTuple):
 class CompiledHeader:
     def __init__(self, library, folder, *defines):
         self.library, self._folder = library, folder
-        self._text = (header_folder() / library.header).read_text("latin-1")
-        self._flags = ["-std=gnu11", "-w", f"-I{header_folder()}", *(f"-D{d}" for d in defines)]
+        texts, self._include = real_headers(), folder / "include"
+        for name, text in texts.items():
+            (self._include / name).parent.mkdir(parents=True, exist_ok=True)
+            (self._include / name).write_text(text, "utf-8")
+        self._own = {f"{self._include / name}": texts[name] for name in library.headers if name in texts}
+        self._text = "\n".join(self._own.values())
+        # The C library's headers are the system's. Those of graphics APIs are our stand-ins.
+        folders = self._include, ROOT / "headers/graphics"
+        macros = *library.defines, *defines
+        self._flags = ["-std=gnu11", "-w", *(f"-I{f}" for f in folders), *(f"-D{d}" for d in macros)]
 
     def compile(self, output, source, *flags):
-        """Compiles the header and then ``source``. Returns the output's path."""
+        """Compiles the headers and then ``source``. Returns the output's path."""
         file = self._folder / f"{output}.c"
-        file.write_text(f"#include <{self.library.header}>\n{source}\n")
+        includes = (f'#include "{each}"\n' for each in (*self.library.include_first, *self._own))
+        file.write_text("".join(includes) + f"{source}\n")
         command = ["gcc", *self._flags, *flags, file.name, "-o", output]
         subprocess.run(command, cwd=self._folder, check=True)
         return self._folder / output
 
     def _is_own(self, path):
-        return path.endswith(f"/{self.library.header}")
+        return path in self._own
 
     @cached_property
     def _declarations(self):
         self.compile("prototypes.o", "", "-c", "-aux-info", "prototypes.txt")
         found = _PROTOTYPE.findall((self._folder / "prototypes.txt").read_text())
+        lines = {path: text.split("\n") for path, text in self._own.items()}
         return [
-            Prototype(name, int(line), result, _parameters(listed), linkage == "static")
-            for path, line, linkage, result, name, listed in found
-            if self._is_own(path)
+            Prototype(name, lines[path][int(n) - 1], result, _parameters(listed), kind == "static")
+            for path, n, kind, result, name, listed in found
+            if self._is_own(path) and not any_matches(self.library.left_out, name)
         ]
 
     @cached_property
@@ -69,9 +84,8 @@ class CompiledHeader:
     @cached_property
     def written_names(self):
         """The functions, as the header's own lines name them."""
-        lines = self._text.split("\n")
         return {
-            next(word for word in re.findall(r"\w+", lines[each.line - 1]) if word in self.symbols)
+            next(word for word in re.findall(r"\w+", each.written) if word in self.symbols)
             for each in self._declarations
         }
 
@@ -83,7 +97,7 @@ class CompiledHeader:
             if marker := re.match(r'# \d+ "(.*)"', line):
                 is_own = self._is_own(marker[1])
             elif is_own and (definition := re.match(r"#define (\w+) ", line)):
-                names.append(definition[1])
+                names += [definition[1]] * (not any_matches(self.library.left_out, definition[1]))
         source = "\n".join(f'@"{name}" {name}' for name in names)
         text = self.compile("expanded.i", source, "-E", "-P").read_text()
         expansions = re.findall(r'@"(\w+)" *(.*)', text)
@@ -128,7 +142,8 @@ class CompiledHeader:
 
     @cached_property
     def types(self):
-        return self._debug_info.types_beside(self.library.status)
+        """Also the system's types that the bindings have taken from a stand-in."""
+        return self._debug_info.types_in(self._is_own, set(bindings(self.library.name).__all__))
 
     @cached_property
     def typedefs(self):
@@ -150,7 +165,7 @@ class CompiledHeader:
                     )
 
         named = (each for each in self.typedefs.values() if each.kind == "record")
-        return [record for each in named for record in descend(each, each.name, each.name, ())]
+        return [it for t in named for it in descend(t, f"{t.keyword} {t.name}", t.name, ())]
 
     @cached_property
     def alignments(self):
@@ -162,12 +177,14 @@ class CompiledHeader:
     def constants(self):
         """The macros that stand for a value."""
         others = {"", *self.prototypes, *self.typedefs}
-        names = [
-            name
+        values = {
+            name: expansion
             for name, expansion in self.macros.items()
-            if expansion not in others and "__attribute__" not in expansion
-        ]
-        return dict(zip(names, self._evaluate(names), strict=True))
+            if expansion not in others and "__attribute__" not in expansion and name[0] != "_"
+        }
+        strings = {name: ast.literal_eval(it) for name, it in values.items() if it[0] == '"'}
+        names = [name for name in values if name not in strings]
+        return dict(zip(names, self._evaluate(names), strict=True)) | strings
 
     def _evaluate(self, expressions):
         prints = "\n".join(

@@ -17,5 +17,12 @@ def bindings(name):
     return importlib.import_module(f"cudajit_bindings.{name}")
 
 
+def named(package, name):
+    """What a library calls `name`, which may be a type of one that it uses."""
+    library = LIBRARIES[package.__name__.rpartition(".")[2]]
+    homes = [package, *map(bindings, library.uses)]
+    return getattr(next((each for each in homes if hasattr(each, name)), package), name)
+
+
 def python_name(c_name):
     return c_name + "_" * keyword.iskeyword(c_name)

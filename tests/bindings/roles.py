@@ -6,6 +6,7 @@ arrived and writes any output. If the caller is to get a result, it yields that 
 
 import ctypes
 import functools
+import itertools
 import re
 import struct
 
@@ -73,12 +74,19 @@ def value(x, name, role):
         sample = x.samples.number(ctype, x.key)
     elif x.is_in_a_length(name) and ctype.kind != "pointer":
         sample = x.samples.number(ctype, x.samples.random.randrange(7, 30))
-    elif x.bare and ctype.points_to("opaque"):
+    elif x.bare and x.samples.is_handle(ctype):
         sample = Sample(None, bytes(ctype.size))
     else:
         sample = x.samples.of(ctype)
     yield sample.value
     assert x.data(name) == sample.data
+
+
+@script()
+def fixed(x, name, role):
+    number = x.count(name, x.evaluate(role.equals))
+    yield NOTHING
+    assert x.number(name) == number
 
 
 @script()
@@ -101,7 +109,7 @@ def one_value(x, name, role):
         write(address, after.data)
         if ctype.kind == "record":
             assert before.value == after.value
-        else:
+        if ctype.kind != "record" or role.returned:
             yield after.value
 
 
@@ -127,6 +135,8 @@ def array(x, name, role):
         updated = x.samples.several(ctype, length)
         write(address, updated.data)
         x.later.append(lambda: assert_same(items.value, updated.value))
+    if role.returned:
+        yield updated.value if role.updated else items.value
 
 
 def assert_same(found, expected):
@@ -194,7 +204,7 @@ def launch_extra(x, name, role):
 @script()
 def capacity(x, name, role):
     """The array that it counts checks its arrival."""
-    yield None if x.bare else x.count(name)
+    yield None if x.bare and not role.required else x.count(name)
 
 
 # Callbacks
@@ -248,7 +258,7 @@ def callback(x, name, role):
 @script()
 def out(x, name, role):
     yield NOTHING
-    sample = x.samples.of(x.types[name].target)
+    sample = x.samples.of(_BUILT_IN[role.type] if role.type else x.types[name].target)
     write(aligned_address(x, name), sample.data)
     yield sample.value
 
@@ -273,7 +283,8 @@ def array_out(x, name, role):
     yield NOTHING
     items = x.samples.several(x.types[name].target, _filled(x, role, room))
     write(aligned_address(x, name), items.data)
-    yield items.value
+    padding = x.evaluate(role.padding) if role.padding else None
+    yield list(itertools.takewhile(lambda each: not role.padding or each != padding, items.value))
 
 
 @script()
@@ -289,9 +300,11 @@ def text_out(x, name, role):
 def bytes_out(x, name, role):
     room = _room(x, role)
     yield NOTHING
-    content = b"\0".ljust(_filled(x, role, room) - 1, b"\xfe")
+    is_terminated = role.terminated or (role.terminated_if_text and x.bare)
+    first = b"t" if role.terminated_if_text and x.bare else b"\0"
+    content = first.ljust(_filled(x, role, room) - 1, b"\xfe")
     write(x.number(name), content + b"\0")
-    yield content if role.terminated else content + b"\0"
+    yield content if is_terminated else content + b"\0"
 
 
 @script()

@@ -5,6 +5,8 @@ import random
 import struct
 from typing import Any, NamedTuple
 
+from tests.bindings.libraries import LIBRARIES, named
+
 _FLOATS = {4: struct.Struct("f"), 8: struct.Struct("d")}
 
 
@@ -60,7 +62,11 @@ class Samples:
 
     def __init__(self, package, seed):
         self._package, self.random = package, random.Random(seed)
+        self._handles = LIBRARIES[package.__name__.rpartition(".")[2]].handles
         self._memory = []
+
+    def is_handle(self, ctype):
+        return bool(ctype.name) and (ctype.points_to("opaque") or ctype.name in self._handles)
 
     def of(self, ctype):
         if ctype.kind == "float":
@@ -78,12 +84,12 @@ class Samples:
         if ctype.kind == "array":
             return Sample(data, data)
         if ctype.kind == "record":
-            return Sample(getattr(self._package, ctype.name).from_bytes(data), data)
+            return Sample(named(self._package, ctype.name).from_bytes(data), data)
         return self.number(ctype, decode(ctype, data[:-1] + bytes([data[-1] | 0x80])))
 
     def number(self, ctype, number):
-        has_class = ctype.name and (ctype.kind == "enum" or ctype.points_to("opaque"))
-        value = getattr(self._package, ctype.name)(number) if has_class else number
+        has_class = (ctype.name and ctype.kind == "enum") or self.is_handle(ctype)
+        value = named(self._package, ctype.name)(number) if has_class else number
         return Sample(value, encode(ctype, number))
 
     def several(self, ctype, count):

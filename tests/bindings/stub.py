@@ -17,13 +17,12 @@ _Receive = ctypes.CFUNCTYPE(
 )
 
 
-def _definition(prototype, is_inline_too):
+def _definition(prototype):
     symbol, is_void = prototype.name, prototype.result.strip() == "void"
     parameters = [f"__typeof__({each}) p{n}" for n, each in enumerate(prototype.parameters)]
     addresses = "".join(f"(void *)&p{n}, " for n in range(len(parameters)))
-    # C's name may be taken by the header's inline function.
-    name = f"exported_{symbol}" if is_inline_too else symbol
-    head = f"{prototype.result} {name}({', '.join(parameters) or 'void'})"
+    # C's name may be taken by an inline function or a macro.
+    head = f"{prototype.result} exported_{symbol}({', '.join(parameters) or 'void'})"
     return f"""
 {head} __asm__("{symbol}");
 {head} {{
@@ -48,10 +47,7 @@ class Call:
 class Stub:
     def __init__(self, header):
         self.header = header
-        source = _PRELUDE + "".join(
-            _definition(each, header.prototypes[name].is_inline)
-            for name, each in header.exports.items()
-        )
+        source = _PRELUDE + "".join(map(_definition, header.exports.values()))
         self.path = header.compile("stub.so", source, "-shared", "-fPIC")
         self._library, self._receiver = ctypes.CDLL(self.path), _Receive(self._receive)
         self._set("holds_gil", ctypes.pythonapi.PyGILState_Check)

@@ -5,14 +5,12 @@ import enum
 import pytest
 
 from generator.library import load_libraries
-from tests.bindings.libraries import LIBRARIES, bindings, python_name
+from generator.patterns import carry_over, matches
+from tests.bindings.libraries import LIBRARIES, bindings, named, python_name
 from tests.bindings.samples import Sample, Samples, is_signed, read_pointers, read_text, typed
 from tests.support.headers import real_headers
 
 pytestmark = pytest.mark.release
-
-WIDEST_IN_CFFI = 8
-"""cffi ignores ``_Alignas``. The classes do not."""
 
 
 @pytest.fixture(params=LIBRARIES)
@@ -26,7 +24,7 @@ def package(header):
 
 
 def class_of(record, package):
-    kind = getattr(package, record.typedef)
+    kind = named(package, record.typedef)
     for member in record.path:
         value = getattr(kind(), python_name(member))
         while not hasattr(value, "from_bytes"):
@@ -62,7 +60,9 @@ def test_no_function_is_missing(header, package):
 
 
 def test_no_type_is_missing(header, package):
-    assert {n for n, each in header.typedefs.items() if each.kind != "void"} <= set(package.__all__)
+    names = {name for name, each in header.typedefs.items() if each.kind not in ("void", "opaque")}
+    shared = {name for other in header.library.uses for name in bindings(other).__all__}
+    assert names - shared - set(package.__all__) == set()
     records = {each.identity for each in header.types if each.kind == "record"}
     assert records == {each.type.identity for each in header.records}
 
@@ -87,7 +87,8 @@ def test_enums(header, package):
 
 
 def test_constants(header, package):
-    found = {name: int(getattr(package, name)) for name in header.constants}
+    values = {name: getattr(package, name) for name in header.constants}
+    found = {name: it if isinstance(it, str) else int(it) for name, it in values.items()}
     assert found == header.constants
 
 
@@ -97,6 +98,7 @@ def test_sizes_in_cffi(header, package):
 
 
 def test_layouts_in_cffi(header, package):
+    """cffi cannot be told an alignment, so it may know a smaller one. The classes know C's."""
     ffi = package.ffi
     for record in header.records:
         ctype = cffi_type_of(record, package)
@@ -106,9 +108,10 @@ def test_layouts_in_cffi(header, package):
             if not name.startswith(("_before_", "_end_"))
         }
         expected = {m.name: (m.bit_offset, m.type.size, m.bits or -1) for m in record.type.members}
-        alignment = min(header.alignments[record.type.identity], WIDEST_IN_CFFI)
+        alignment = header.alignments[record.type.identity]
         assert fields == expected, record.spelling
-        assert (ffi.sizeof(ctype), ffi.alignof(ctype)) == (record.type.size, alignment), ctype
+        assert ffi.sizeof(ctype) == record.type.size, ctype
+        assert alignment % ffi.alignof(ctype) == 0, ctype
 
 
 def test_layouts_of_classes(header, package):
@@ -119,8 +122,25 @@ def test_layouts_of_classes(header, package):
         assert kind()._address % alignment == 0, kind
 
 
+def test_a_new_struct_is_zero_but_for_its_presets(header, package):
+    for record in header.records:
+        kind, expected = class_of(record, package), 0
+        for pattern, presets in header.library.presets.items():
+            for member in record.type.members if matches(pattern, kind.__name__) else ():
+                if isinstance(value := presets.get(member.name, 0), str):
+                    known = header.constants | {"sizeof": record.type.size}
+                    value = known.get(carry_over(pattern, kind.__name__, value), 0)
+                expected |= value << member.bit_offset
+        assert bytes(kind()) == expected.to_bytes(record.type.size, "little"), kind
+
+
 def field_sample(member, kind, samples):
     ctype = member.type
+    if kind.__annotations__[python_name(member.name)] == "str":
+        if ctype.kind != "array":
+            return samples.string()
+        text = "é".ljust(ctype.size - 2, "x")
+        return Sample(text, text.encode() + b"\0")
     if member.bits:
         ones = (1 << member.bits) - 1
         return Sample(-1 if is_signed(ctype) else ones, ones.to_bytes(ctype.size, "little"))
@@ -142,10 +162,11 @@ def test_each_field_is_written_and_read_where_c_has_it(header, package):
         for member in record.type.members:
             name, (value, data) = python_name(member.name), field_sample(member, kind, samples)
             where = f"{kind.__name__}.{name}"
-            written = kind(**{name: value})
+            written = kind.from_bytes(bytes(record.type.size))
+            setattr(written, name, value)
             bits = int.from_bytes(data, "little") << member.bit_offset
             expected = bits.to_bytes(record.type.size, "little")
-            if isinstance(value, str):
+            if isinstance(value, str) and member.type.kind == "pointer":
                 (pointer,) = read_pointers(written._address + member.bit_offset // 8, 1)
                 assert read_text(pointer) == value, where
             else:

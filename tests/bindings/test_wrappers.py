@@ -11,11 +11,10 @@ import sys
 import pytest
 
 from cudajit_bindings import CudaError
-from generator.pipeline import generate
 from tests.bindings.exchange import Exchange, Subject
 from tests.bindings.libraries import LIBRARIES, bindings
 from tests.bindings.samples import typed
-from tests.support.headers import real_headers
+from tests.support.headers import real_output
 
 pytestmark = pytest.mark.release
 
@@ -30,7 +29,7 @@ every_wrapper = pytest.mark.parametrize(("module", "name"), FUNCTIONS + OLDER)
 
 @pytest.fixture(scope="module")
 def models():
-    return generate(real_headers()).libraries
+    return real_output().libraries
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +38,8 @@ def subjects(models, stubs):
         library, _, is_older = module.partition(".")
         model = models[library]
         wrappers = model.older_wrappers if is_older else model.wrappers
-        wrapper = next(each for each in wrappers if each.name == name)
+        declared = {each.name: each.function for each in model.renames}.get(name, name)
+        wrapper = next(each for each in wrappers if each.name == declared)
         stub = stubs(library, SHOW_OLDER_SYMBOLS) if is_older else stubs(library)
         function = getattr(bindings(module), name)
         return Subject(wrapper, function, bindings(library), stub, value_types(model, wrapper))
@@ -83,7 +83,7 @@ def as_one_value(results):
 
 
 def status_type(exchange):
-    return getattr(exchange.package, exchange.header.library.status)
+    return getattr(exchange.package, exchange.status_type.name)
 
 
 @every_wrapper
@@ -100,13 +100,18 @@ def test_wrapper(subjects, module, name):
 @every_wrapper
 def test_bad_status(subjects, module, name):
     exchange = exchanges(subjects(module, name))[0]
-    if exchange.function.target.name != exchange.header.library.status:
-        assert_succeeds(exchange, status=1)
+    plan = exchange.plan
+    if "*" in plan.answers:
+        assert exchange.call(status=3) is status_type(exchange)(3)
         return
-    with pytest.raises(CudaError, match=name) as raised:
-        exchange.call(status=1)
+    if not (exchange.has_status or plan.fails_if_negative):
+        assert_succeeds(exchange, status=3)
+        return
+    with pytest.raises(CudaError, match=plan.function.name) as raised:
+        exchange.call(status=3)
     error = raised.value
-    assert (typed(error.status), error.function) == (typed(status_type(exchange)(1)), name)
+    assert typed(error.status) == typed(status_type(exchange)(3))
+    assert error.function == plan.function.name
     assert typed(list(error.details.items())) == typed(list(exchange.details.items()))
 
 
@@ -134,7 +139,7 @@ def test_an_argument_is_kept_until_the_object_that_uses_it_is_released(subjects,
     releasers = {}
     for subject in subjects_where(subjects, models, lambda plan: plan.releases):
         ctype = Exchange(subject).types[subject.wrapper.plan.releases]
-        releasers[kind_of_object(ctype)] = subject
+        releasers[subject.package, kind_of_object(ctype)] = subject
     keepers = subjects_where(subjects, models, lambda plan: any(kept_arguments(plan)))
     assert keepers
     for subject in keepers:
@@ -146,7 +151,7 @@ def test_an_argument_is_kept_until_the_object_that_uses_it_is_released(subjects,
             exchange.call()
             gc.collect(1)
             while_in_use = sys.getrefcount(given)
-            releaser = releasers[kind_of_object(exchange.types[user])]
+            releaser = releasers[subject.package, kind_of_object(exchange.types[user])]
             release(releaser, (exchange.arguments | exchange.outputs)[user])
             gc.collect(1)
             assert sys.getrefcount(given) < while_in_use, subject.wrapper.name

@@ -11,10 +11,9 @@ from dataclasses import dataclass
 import pytest
 from docutils import nodes
 
-from generator.pipeline import generate
 from tests.docs import oracle
 from tests.docs.support import parse_rst
-from tests.support.headers import real_headers
+from tests.support.headers import real_output
 
 pytestmark = pytest.mark.release
 
@@ -59,7 +58,7 @@ def docstrings_in(node, name, prefix=""):
 
 @pytest.fixture(scope="module")
 def output():
-    return generate(real_headers())
+    return real_output()
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +72,7 @@ def libraries(output):
             if re.fullmatch(rf"cudajit_bindings/{name}/(__init__|[a-z]\w*)\.py", path)
             for owner, definition, text in docstrings_in(ast.parse(source), path.split("/")[-1])
         }
-        header = real_headers()[bound.library.header]
+        header = bound.unit.text
         shown = {page for wrapper in bound.wrappers for page in wrapper.plan.pages}
         pages = [page.title for page in bound.documentation.pages if page.id in shown]
         functions = {wrapper.name: docstrings[wrapper.name] for wrapper in bound.wrappers}
@@ -197,7 +196,7 @@ def test_nvrtcs_options_are_nested_as_in_the_header(libraries):
 
 
 def test_every_listed_option_is_data(output, libraries):
-    for name in libraries.keys() - {"driver"}:
+    for name in (name for name, bound in output.libraries.items() if bound.library.options_page):
         page, options = libraries[name].options_page.text, output.libraries[name].options
         listed = set(re.findall(r"^ +- \\c (--?\w[-\w+]*)", page, re.MULTILINE))
         assert listed and listed == {option.name for option in options}

@@ -2,38 +2,62 @@
 
 import pytest
 
-from generator import pipeline
 from generator.binding.dating import Dates
-from tests.support.headers import real_headers
+from generator.patterns import any_matches
+from tests.support.headers import real_output
 
 pytestmark = pytest.mark.release
 
 
 @pytest.fixture(scope="module")
 def libraries():
-    return pipeline.generate(real_headers()).libraries
+    return real_output().libraries
 
 
-def test_nothing_is_skipped(libraries):
-    assert [each for bound in libraries.values() for each in bound.skipped] == []
+def test_no_library_fails():
+    assert real_output().report.failures == {}
 
 
-def test_at_most_ten_functions_keep_a_raw_pointer_and_each_has_a_reason(libraries):
-    raw = {
-        wrapper.name: role.reason
+def test_nothing_is_skipped_but_what_a_librarys_file_expects(libraries):
+    skipped = {
+        each.name
         for bound in libraries.values()
-        for wrapper in bound.wrappers
-        for role in wrapper.plan.roles.values()
-        if role.kind == "raw"
+        for each in bound.skipped
+        if not any_matches(bound.library.left_out, each.name)
     }
-    assert len(raw) <= 10
-    assert all(raw.values())
+    assert skipped <= {"cudaDevicePropDontCare"}  # an initializer of CUDA 11's
+
+
+def test_at_most_2_percent_of_a_librarys_functions_keep_a_raw_pointer_with_a_reason(libraries):
+    for name, bound in libraries.items():
+        raw = {
+            wrapper.name: role.reason
+            for wrapper in bound.wrappers
+            for role in wrapper.plan.roles.values()
+            if role.kind == "raw"
+        }
+        assert len(raw) <= 0.02 * len(bound.wrappers), name
+        assert all(raw.values())
 
 
 def test_every_attribute_has_a_type(libraries):
-    tables = libraries["driver"].value_tables
-    assert tables
+    assert libraries["driver"].value_tables
+    tables = [table for bound in libraries.values() for table in bound.value_tables]
     assert [member for table in tables for member in table.untyped] == []
+
+
+def test_every_library_uses_the_accelerator(libraries):
+    assert all(any(it.decorator for it in bound.wrappers) for bound in libraries.values())
+
+
+def test_no_rule_takes_a_struct_with_a_version_for_an_output(libraries):
+    for bound in libraries.values():
+        scope = bound.types.scope
+        for plan in (wrapper.plan for wrapper in bound.wrappers):
+            for each in plan.function.parameters:
+                if each.name in plan.by_rule and plan.roles[each.name].kind == "out":
+                    fields = getattr(scope.declaration(scope.item(each.type)), "fields", ())
+                    assert "version" not in [field.name for field in fields], plan.function.name
 
 
 def test_symbols_are_dated(libraries):

@@ -3,6 +3,7 @@
 import functools
 import os
 
+from generator.pipeline import generate
 from generator.toolkit import load_headers
 
 
@@ -16,6 +17,12 @@ def _load(release):
 def real_headers(release=None):
     """{file name: text} for a release; by default, for the one that the run is testing."""
     return dict(_load(release).texts)
+
+
+@functools.cache
+def real_output():
+    """What the generator makes of the headers that the run is testing."""
+    return generate(real_headers())
 
 
 def header_folder(release=None):

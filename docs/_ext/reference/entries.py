@@ -34,7 +34,7 @@ class Entries:
     def kind(self, name: str) -> str:
         """One of ``KINDS``, or nothing for an enum's member, which is shown with its enum."""
         value, node = getattr(self._package, name), self._definitions[name].node
-        if isinstance(node, ast.FunctionDef):
+        if isinstance(node, ast.FunctionDef) or self._definitions[name].renames:
             return "Functions"
         if isinstance(node, ast.ClassDef):
             if issubclass(value, Handle):
@@ -46,7 +46,7 @@ class Entries:
 
     def row(self, function: str) -> list[str]:
         """A link to the function, its purpose, and the release that brought its symbol."""
-        docstring = self._definitions[function].docstring
+        docstring = self._resolved(function).docstring
         summary = " ".join(docstring.partition("\n\n")[0].split("\n"))
         purpose = "" if summary.startswith("..") else re.split(r"(?<=[a-z]{2}\.) |::$", summary)[0]
         since = _SINCE.search(docstring)
@@ -54,7 +54,7 @@ class Entries:
         return [f"`{function}`", purpose + mark, since[1] if since else ""]
 
     def entry(self, name: str) -> str:
-        node, docstring = self._definitions[name]
+        node, docstring = self._resolved(name)
         value, canonical = getattr(self._package, name), f"{self._package.__name__}.{name}"
         if isinstance(node, ast.FunctionDef):
             returns = f" -> {ast.unparse(node.returns)}" if node.returns else ""
@@ -71,6 +71,11 @@ class Entries:
         return directive(
             "py:data", name, _body(docstring), value=ast.unparse(node.value), canonical=canonical
         )
+
+    def _resolved(self, name: str) -> source.Definition:
+        if target := self._definitions[name].renames:
+            return source.Definition(self._definitions[target].node, f"The same as `{target}`.")
+        return self._definitions[name]
 
     def _member(self, owner: type, name: str, definition: source.Definition) -> str:
         node, options = definition.node, {"no_contents_entry": ""}

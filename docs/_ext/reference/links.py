@@ -76,7 +76,7 @@ def _meanings(target: str) -> Iterator[str]:
     target = _PREFIX.sub("", re.split(r"[(\[]", target)[0])
     yield target
     head, *_, last = target.split(".") * 2
-    if head.startswith(("CU", "nv")) and head != last:
+    if head.startswith(("CU", "cuda", "nv")) and head not in (last, "cudajit"):
         # A member that is reached through an alias or an inner struct: its type is the next best.
         yield last if last.isupper() else head
         yield head

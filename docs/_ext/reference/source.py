@@ -14,6 +14,14 @@ class Definition(NamedTuple):
     docstring: str
 
     @property
+    def renames(self) -> str | None:
+        """The function for which this is a further name."""
+        match self.node:
+            case ast.Assign(value=ast.Name(id=name)):
+                return name
+        return None
+
+    @property
     def alias_of(self) -> str | None:
         match self.node:
             case ast.AnnAssign(annotation=ast.Name("TypeAlias"), value=ast.expr() as value):
