@@ -34,7 +34,8 @@ _NOT_AGAIN = "__cudajit_not_again_"
 """Put before a macro's name in its own body, where C leaves it alone and pcpp would not."""
 
 _STRING_OR_COMMENT = re.compile(
-    r""" "(?:[^"\\\n]|\\.)*" | '(?:[^'\\\n]|\\.){1,4}' | //(?:[^\n\\]|\\.)* | /\*.*?(?:\*/|\Z) """,
+    r""" "(?:[^"\\\n]|\\.)*" | '(?:[^'\\\n]|\\.){1,4}' | //(?:[^\n\\]|\\.)*
+    | /\*(?:[^*]++|\*(?!/))*+(?:\*/|\Z) """,
     re.DOTALL | re.VERBOSE,
 )
 _CONDITIONAL = re.compile(r"^[ \t]*#[ \t]*(if|endif)", re.MULTILINE)

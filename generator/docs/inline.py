@@ -38,6 +38,8 @@ _UNMARKED_CODE = r"""
 # Every repetition stops at the next opening mark, so that unclosed marks cost linear time.
 _MARKUP = re.compile(
     rf"""
+    (?:(?=[\\@<`*:\#'"])|\b(?=\w))  # where any of these can start, which spares trying each
+    (?:
       (?P<escape>{_ESCAPE})
     | {_COMMAND}(?P<command>em|[abcep])[ ](?P<word>"[^"]{{0,200}}"|(?:[^\s<]|<(?!/))+)
     | {_COMMAND}ref[ ](?P<topic>\w+)(?:[ ]"(?P<title>[^"]{{1,200}})")?
@@ -52,6 +54,7 @@ _MARKUP = re.compile(
     | (?<![\w:])(?P<name>(?:[A-Za-z_]\w*)?(?:::[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*)+{_SUFFIX})
     | (?<![^\s(]):(?P<one_colon>[A-Z]{{2}}\w++(?:::\w++)*+)(?!:)
     | (?<![^\s(])\#(?P<hashed>[A-Za-z_]\w*)
+    )
     """,
     re.VERBOSE,
 )

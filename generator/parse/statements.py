@@ -15,6 +15,7 @@ from generator.preprocess import MAX_NESTING, Token, truncated
 from generator.scope import Unbindable
 from generator.unit import Unit
 
+_INTEGER = re.compile(r"(0[xX][0-9a-fA-F]+|[1-9][0-9]*|0)[uU]?[lL]{0,2}")
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*")
 # The first word of a declaration, a field or a parameter, where a name or a star follows it.
 _USED_AS_TYPE = re.compile(
@@ -115,6 +116,8 @@ class Parser:
         return f"it is not C11 ({re.sub(r'^[^ ]*: ', '', str(error))})"
 
     def parse_expression(self, text: str) -> c_ast.Node:
+        if _INTEGER.fullmatch(text):  # as most macros are, and a parser takes long to set up
+            return c_ast.Constant("int", text)
         nodes = self.parse(Statement(f"int __value = ({text});", 1))
         if len(nodes) != 1:
             raise Unbindable("it is not a constant")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -21,6 +22,7 @@ def signature(function: Function) -> str:
     return f"{function.name}({', '.join(types)})"
 
 
+@functools.cache
 def _squeezed(text: str) -> str:
     return re.sub(r"\s*([*,()\[\]])\s*", r"\1", " ".join(text.split()))
 
