@@ -13,13 +13,13 @@ _PINNED = tomllib.loads((ROOT / "headers/pin.toml").read_text())["release"]
 APPLIES = _PINNED.startswith(f"{cu.RELEASE}.")
 
 
-def not_run():
-    section = TEXT.partition("\n## What is not run\n")[2].partition("\n## ")[0]
+def not_run(title="What is not run", functions=SYMBOL_OF):
+    section = TEXT.partition(f"\n## {title}\n")[2].partition("\n## ")[0]
     listed: set[str] = set()
     for count, patterns in re.findall(r"^\| [^|]+ \| (\d+) \| (.+) \|$", section, re.MULTILINE):
         names = set()
         for pattern in re.findall(r"`(cu[\w*]+)`", patterns):
-            matches = {name for name in SYMBOL_OF if re.fullmatch(pattern.replace("*", ".*"), name)}
+            matches = {name for name in functions if re.fullmatch(pattern.replace("*", ".*"), name)}
             assert matches, f"{pattern} is no function"
             names |= matches
         assert len(names) == int(count), f"these are {len(names)} functions: {patterns}"

@@ -1,4 +1,4 @@
-"""Runs this folder's tests in one new process, watched by a plugin.
+"""Runs a folder's tests in one new process, watched by a plugin.
 
 What the plugin finds is then complete, however the outer run selects or distributes its tests.
 """
@@ -16,14 +16,15 @@ _FINDINGS = "CUDAJIT_TEST_FINDINGS"
 _near_skipped_tests: set[str] = set()
 
 
-def run_with(plugin, scratch):
+def run_with(plugin, scratch, folder=FOLDER):
+    """The plugin is a module of the folder."""
     findings = scratch / "findings.json"
     environment = {name: value for name, value in os.environ.items() if "PYTEST_" not in name}
     result = subprocess.run(
         [
-            *(sys.executable, "-m", "pytest", FOLDER, "--require-gpu", "-q", "--tb=short"),
-            *("-p", __name__, "-p", f"{__package__}.{plugin}", "-p", "no:cacheprovider"),
-            f"--ignore={FOLDER / 'test_census.py'}",
+            *(sys.executable, "-m", "pytest", folder, "--require-gpu", "-q", "--tb=short"),
+            *("-p", __name__, "-p", f"tests.gpu.{folder.name}.{plugin}", "-p", "no:cacheprovider"),
+            f"--ignore={folder / 'test_census.py'}",
             f"--basetemp={scratch / 'tests'}",
             # The plugin is imported first, and must get the bindings that PYTHONPATH names.
             "--override-ini=pythonpath=",

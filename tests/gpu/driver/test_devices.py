@@ -6,7 +6,7 @@ import uuid
 
 from cudajit_bindings import driver as cu
 
-from .support import DEVICE, answer, architecture, attribute, fails_with, require
+from .support import DEVICE, answer, architecture, attribute, fails_with, read, require
 
 
 def test_identity():
@@ -87,3 +87,11 @@ def test_a_missing_entry_point_says_why():
     )
     too_old = cu.cuGetProcAddress("cuLibraryLoadData", 11000, 0)
     assert too_old == (0, cu.CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT)
+
+
+def test_the_profiler_may_be_told_to_start_and_stop_when_none_is_attached(gpu):
+    require("cuProfilerStart")
+    cu.cuProfilerStart()
+    pointer = gpu.upload([1, 2])
+    cu.cuProfilerStop()
+    assert read(pointer, 2) == [1, 2]
