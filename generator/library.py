@@ -58,7 +58,7 @@ class Library:
     title: str
     header: str
     extra: str
-    """The extra of NVIDIA's ``cuda-toolkit`` package that brings the header, or "one or another"."""
+    """The extra of NVIDIA's ``cuda-toolkit`` package with the header, or "one or another"."""
     loader: Mapping[str, Any]
     """Those keys of a `Loader` that the file has."""
     status: str | None = None

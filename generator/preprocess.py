@@ -73,7 +73,11 @@ def whole_code(name: str, text: str) -> str:
 
 
 def preprocess(
-    unit: Unit, *, first: Iterable[str] = (), defines: Iterable[str] = (), known: Collection[str] = ()
+    unit: Unit,
+    *,
+    first: Iterable[str] = (),
+    defines: Iterable[str] = (),
+    known: Collection[str] = (),
 ) -> Preprocessed:
     """Of the ``known`` files, whose declarations another library has, only the macros count."""
     preprocessor = _Preprocessor(unit)

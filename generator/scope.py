@@ -13,7 +13,6 @@ from generator.model import (
     Enum,
     Field,
     Function,
-    Handle,
     Header,
     Named,
     Pointer,

@@ -43,7 +43,9 @@ class Declarations:
         types = (*header.borrowed, *header.types)
         self.enums = [each for each in types if isinstance(each, Enum)]
         self.handles = [each.name for each in types if isinstance(each, Handle)]
-        records = [r for r in types if isinstance(r, Record) and r.name not in self._types.anonymous]
+        records = [
+            r for r in types if isinstance(r, Record) and r.name not in self._types.anonymous
+        ]
         self.forward = [f"typedef {_keyword(r)} {r.name} {r.name};" for r in records]
         self._typedefs: dict[str, str] = {}
         for each in types:

@@ -28,7 +28,10 @@ def _helpers(*names: str) -> list[Import]:
 
 
 _CONTAINERS = ("Callable", "Iterable", "Mapping", "MutableSequence", "Sequence")
-_STANDARD = [Import("collections.abc", _CONTAINERS), Import("typing", ("Any", "Final", "TypeAlias"))]
+_STANDARD = [
+    Import("collections.abc", _CONTAINERS),
+    Import("typing", ("Any", "Final", "TypeAlias")),
+]
 _ANNOTATIONS = [
     Import(".._runtime.handles", ("Like",)),
     Import(".._runtime.pointers", ("Memory", "Text")),

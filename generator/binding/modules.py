@@ -64,7 +64,9 @@ class Package:
         self.values.imports = imports.of_values()
         for module in self.of_functions:
             has_options = module.options is not None
-            module.imports = imports.of_group(module.name, module.types, module.wrappers, has_options)
+            module.imports = imports.of_group(
+                module.name, module.types, module.wrappers, has_options
+            )
 
 
 def _arrange(bound: Bound) -> dict[str, Module]:

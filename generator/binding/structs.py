@@ -122,7 +122,9 @@ def _role(record: Record, field: Field, library: Library) -> str | None:
     for pattern, role in library.field_roles.items():
         if role not in FIELD_ROLES:
             known = ", ".join(FIELD_ROLES)
-            raise GeneratorError(f"{library.name}.toml: field_roles.{pattern} must be one of {known}")
+            raise GeneratorError(
+                f"{library.name}.toml: field_roles.{pattern} must be one of {known}"
+            )
         found = role if matches(pattern, qualified if "." in pattern else field.name) else found
     return found
 

@@ -191,7 +191,13 @@ class _Body:
         making = list(self._draft.sized_by_query.values())
         if not (making and self._too_small):
             return [*making, self._call({})]
-        stop = _under(f"if {self._code} != {self._member(self._too_small)}:", ["break"])
+        too_small, roles = self._member(self._too_small), self._plan.roles
+        counts = {self._draft.count(roles[name].count or "") for name in self._draft.sized_by_query}
+        # With nothing to give, a library may still find no room too little.
+        at_least_one = [f"{count} = {count} or 1" for count in sorted(counts)]
+        if not self._draft.query_condition:
+            making[:0] = _under(f"if {self._code} == {too_small}:", at_least_one)
+        stop = _under(f"if {self._code} != {too_small}:", ["break"])
         return _under(f"for _ in range({_ATTEMPTS}):", [*making, self._call({}), *stop])
 
     def _member(self, name: str) -> str:
@@ -231,7 +237,7 @@ class _Body:
         if name in draft.identities:
             return f'("{spell(draft.target(ctype))}", {draft.identities[name]})'
         if draft.scope.item(ctype):
-            return f'(_library, _storage.address_of({draft.variable(name)}))'
+            return f"(_library, _storage.address_of({draft.variable(name)}))"
         return f'("{spell(ctype)}", {draft.variable(name)})'
 
 

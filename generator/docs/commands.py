@@ -40,7 +40,16 @@ STOCK_NOTES: dict[str, str] = _ALIASES["notes"]
 PHRASES: dict[str, str] = _ALIASES["phrases"]
 
 # These choose the formats in which Doxygen shows a text. Here it is always shown.
-SWITCHES = {"cond", "endcond", "latexonly", "endlatexonly", "htmlonly", "endhtmlonly", "xmlonly", "endxmlonly"}
+SWITCHES = {
+    "cond",
+    "endcond",
+    "latexonly",
+    "endlatexonly",
+    "htmlonly",
+    "endhtmlonly",
+    "xmlonly",
+    "endxmlonly",
+}
 
 INLINE = {"a", "b", "c", "e", "em", "p", "ref", "link", "endlink", *PHRASES}
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import bisect
 import re
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 _COMMENT_OR_STRING = re.compile(
     r"""
@@ -19,6 +19,7 @@ _COMMENT_OR_STRING = re.compile(
     re.DOTALL | re.VERBOSE,
 )
 _OPENING = re.compile(r"(?:/\*\*(?![*/])|/\*!|///(?!/)|//!)<?")
+_STANDS_ALONE = re.compile(r"[\\@](?:[{}]|(?:defgroup|addtogroup|page|mainpage|file)\b)")
 _PLAIN_OPENING = re.compile(r"/[/*](?=\s)")
 # reStructuredText and Python would take some of these for the end of a line.
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029]")
@@ -79,8 +80,22 @@ class Source:
                 lines = _without_margin(body, self.column_of(start) + opening.end())
             looks_back = opening[0].endswith("<")
             comment = Comment(tuple(lines), self.line_of(start), start, match.end(), looks_back)
-            (self.comments if is_documentation else self.plain_comments).append(comment)
-        return "\n".join(" " * len(line) for line in match[0].split("\n"))
+            if not is_documentation:
+                self.plain_comments.append(comment)
+            elif self.comments and self._continues(self.comments[-1], comment):
+                first = self.comments.pop()
+                self.comments.append(replace(first, lines=(*first.lines, *lines), end=comment.end))
+            else:
+                self.comments.append(comment)
+        blank = "\n".join(" " * len(line) for line in match[0].split("\n"))
+        # A macro whose value is a string must not look like an include guard.
+        return f'"{blank[1:]}' if text.startswith('"') else blank
+
+    def _continues(self, first: Comment, second: Comment) -> bool:
+        """Whether two comments, one right below the other, are one description in parts."""
+        if self.text[first.end - 4 : second.start + 4] != "\n */\n/**\n" or first.looks_back:
+            return False
+        return not any(_STANDS_ALONE.search(line) for line in (*first.lines, *second.lines))
 
 
 def indent_of(line: str) -> int:

@@ -19,6 +19,7 @@ from generator.docs.tree import Block, Heading
 from generator.model import Alias, CType, Declaration, Enum, Field, Function, Header, Named, Record
 from generator.names import python_name
 
+_WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _PACKAGE_ATTRIBUTES = ("ffi", "lib", "is_available")
 """Importing a submodule of such a name would replace the attribute."""
 
@@ -53,7 +54,12 @@ class Documentation:
                 self._aliases[target.name].append(alias)
         enumerators = {member.name for enum in header.enums for member in enum.members}
         self._modules = _module_names(outline.topics, prefix)
-        self._links = Links(enumerators.union(self._by_name), dict(self._topic_links(package)))
+        # A name for `void` has no counterpart in Python.
+        names = enumerators.union(self._by_name) - {
+            alias.name for alias in header.aliases if alias.target == Named("void")
+        }
+        names.update(each.name for each in header.renames)
+        self._links = Links(names, dict(self._topic_links(package)))
         self._groups = {topic.id: self._group(topic) for topic in outline.topics.values()}
         filled = {topic.id for topic in map(outline.topic_of, top_level(header)) if topic}
 
@@ -180,7 +186,7 @@ def _module_names(topic_ids: Iterable[str], prefix: str) -> dict[str, str]:
     names: dict[str, str] = {}
     taken = set(_PACKAGE_ATTRIBUTES)
     for number, topic_id in enumerate(topic_ids, 1):
-        name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", topic_id.removeprefix(prefix))
+        name = _WORD_START.sub("_", topic_id.removeprefix(prefix).lstrip("_"))
         name = re.sub(r"[^a-z0-9_]", "_", name.lower())
         name = python_name(name) if name[:1].isalpha() else f"group_{name}"
         while name in taken:

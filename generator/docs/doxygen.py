@@ -65,6 +65,8 @@ class _Open:
     node: Block | None = None
     hangs: bool = False
     """Whether the wrapped lines of this item, or of earlier ones, stand right of the marker."""
+    covered: set[tuple[int, int]] = field(default_factory=set)
+    """For a table: the row and column of each place that a cell above reaches into."""
 
 
 class _Reader:
@@ -106,7 +108,7 @@ class _Reader:
         elif token.kind is Kind.COMMAND:
             self._command(token.text, token.argument)
         elif token.kind is Kind.TAG:
-            self._tag(token.text)
+            self._tag(token.text, int(token.argument or 1))
         elif token.kind is Kind.CODE:
             self._add(Code(token.text.split("\n")))
         elif token.kind is Kind.BREAK:
@@ -262,7 +264,7 @@ class _Reader:
         self._top.blocks.append(note)
         self._stack.append(_Open(_Role.COMMAND, note.blocks, self._column, note))
 
-    def _tag(self, tag: str) -> None:
+    def _tag(self, tag: str, rows: int) -> None:
         if tag in ("table", "ul", "ol"):
             self._start_element(
                 Table() if tag == "table" else ItemList("-" if tag == "ul" else "1.")
@@ -278,7 +280,7 @@ class _Reader:
             if element.role is _Role.ELEMENT and isinstance(element.node, wanted):
                 ends = tag in ("/table", "/ul", "/ol")
                 del self._stack[depth if ends else depth + 1 :]
-                _continue_element(element, tag)
+                _continue_element(element, tag, rows)
                 return
         self._lines.append(f"<{tag}>")
 
@@ -292,7 +294,7 @@ class _Reader:
         self._stack.append(_Open(_Role.ELEMENT, self._top.blocks, node=element))
 
 
-def _continue_element(element: _Open, tag: str) -> None:
+def _continue_element(element: _Open, tag: str, rows: int) -> None:
     node = element.node
     if isinstance(node, ItemList) and tag == "li":
         element.blocks = []
@@ -300,8 +302,11 @@ def _continue_element(element: _Open, tag: str) -> None:
     elif isinstance(node, Table) and tag == "tr":
         node.rows.append([])
     elif isinstance(node, Table) and tag in ("td", "th"):
+        while node.rows and (len(node.rows), len(node.rows[-1])) in element.covered:
+            node.rows[-1].append([])
         if not node.rows or len(node.rows[-1]) == MAX_COLUMNS:
             node.rows.append([])
+        element.covered |= {(len(node.rows) + n, len(node.rows[-1])) for n in range(1, rows)}
         node.has_header |= tag == "th" and len(node.rows) == 1
         element.blocks = []
         node.rows[-1].append(element.blocks)

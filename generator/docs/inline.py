@@ -58,6 +58,8 @@ _MARKUP = re.compile(
     """,
     re.VERBOSE,
 )
+_ENTITIES = {"&tm;": "\u2122", "&reg;": "\u00ae"}
+_ENTITY = re.compile(" ?&(?:tm|reg);")
 _BRACKETS = {")": "(", "]": "[", "}": "{"}
 
 
@@ -65,7 +67,7 @@ def read_paragraphs(texts: Sequence[str]) -> list[Paragraph]:
     """A paragraph for each text between line breaks. A tag may span several."""
     paragraphs: list[list[Span]] = [[]]
     joined = "\n".join(" ".join(text.split()) for text in texts)
-    for span in _read_spans(joined.replace(" &tm;", "\u2122").replace("&tm;", "\u2122")):
+    for span in _read_spans(_ENTITY.sub(lambda found: _ENTITIES[found[0].strip()], joined)):
         first, *rest = span.text.split("\n")
         paragraphs[-1].append(Span(first, span.style))
         paragraphs += [[Span(text, span.style)] for text in rest]

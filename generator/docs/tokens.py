@@ -48,6 +48,8 @@ _STRUCTURE = re.compile(
 _DIRECTION = r"(?:\[(?:in|out|[, ])+\])?"
 _PARAMETER = re.compile(rf" *{_DIRECTION} *[-*]*(\w+(?:,\w+)*)? *{_DIRECTION}(?: *[-:](?!\S))?")
 _WORD = re.compile(r" *(\w*)")
+_FIRST_ITEM = re.compile(r" +(1\.)(?= +\S)")
+_ROW_SPAN = re.compile(r"""rowspan=["']?(\d\d?)""", re.IGNORECASE)
 _FENCE = re.compile(r"(```|~~~)[\w+]* *")
 _TABLE_RULE = re.compile(r"\|? *:?-+:? *(?:\| *:?-+:? *)+\|? *")
 _TAKES_LINE = commands.HEADINGS | commands.TOPICS | commands.SUBJECTS | {"file", "par", "cond"}
@@ -96,11 +98,19 @@ class _Scanner:
             if match["newline"] or command in commands.BLOCK or self._is_markup(tag):
                 yield from self._text(match.start())
                 self._position = match.end()
-                yield self._command(command) if command else self._tag(tag or "br")
+                yield self._command(command) if command else self._tag(tag or "br", match[0])
+                if command in commands.ADMONITIONS:
+                    yield from self._first_item()
                 searched = self._position
             elif command and command not in commands.INLINE:
                 yield Token(Kind.UNKNOWN, match[0], self._row, None)
         yield from self._text(len(self._lines[self._row]))
+
+    def _first_item(self) -> Iterator[Token]:
+        """A numbered list may start on the line of its note."""
+        if item := _FIRST_ITEM.match(self._lines[self._row], self._position):
+            self._column, self._position = item.span(1)
+            yield self._token(Kind.BULLET, item[1])
 
     def _text(self, end: int) -> Iterator[Token]:
         if text := self._lines[self._row][self._position : end].strip():
@@ -111,10 +121,12 @@ class _Scanner:
         name = tag.lstrip("/")
         return name == "br" or not self._closed_tags.isdisjoint(_CONTAINERS.get(name, [name]))
 
-    def _tag(self, tag: str) -> Token:
+    def _tag(self, tag: str, written: str) -> Token:
         if tag == "pre":
             return self._code(re.compile("</pre>", re.IGNORECASE))
-        return self._token(Kind.BREAK if tag in ("br", "p", "/p") else Kind.TAG, tag)
+        rows = _ROW_SPAN.search(written)
+        kind = Kind.BREAK if tag in ("br", "p", "/p") else Kind.TAG
+        return self._token(kind, tag, rows[1] if rows else "")
 
     def _command(self, name: str) -> Token:
         line = self._lines[self._row]

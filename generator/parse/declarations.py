@@ -126,7 +126,9 @@ class _Reader:
     def needed(self, functions: Iterable[Function], constants: Iterable[Constant]) -> set[str]:
         """The library's own types, and those of other files that its declarations mention."""
         scope = self.types.scope
-        own = [n for n, t in scope.types.items() if n not in self.given and self._unit.is_own(t.line)]
+        own = [
+            n for n, t in scope.types.items() if n not in self.given and self._unit.is_own(t.line)
+        ]
         named = map(Named, (*own, *(each.type for each in constants if each.type)))
         return scope.reachable([*named, *(part for each in functions for part in parts_of(each))])
 

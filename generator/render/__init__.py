@@ -33,7 +33,9 @@ def render_library(bound: Bound, release: str | None) -> dict[str, str]:
     name = bound.library.name
     files = {f"{PACKAGE}/{name}/{path}": text for path, text in _library_files(bound, release)}
     facts = listing.facts(bound)
-    return files | {f"api/{name}.txt": _fill("listing.txt", name=name, release=release, facts=facts)}
+    return files | {
+        f"api/{name}.txt": _fill("listing.txt", name=name, release=release, facts=facts)
+    }
 
 
 def _library_files(bound: Bound, release: str | None) -> Iterator[tuple[str, str]]:

@@ -191,7 +191,9 @@ class Rules:
         number = NUMBERS.get(self.scope.builtin(target) or "")
         return bool(number and names & (_FLOAT_TUPLES if number.floating else _TUPLES))
 
-    def _is_output(self, parameter: Parameter, target: CType, free: Mapping[str, Parameter]) -> bool:
+    def _is_output(
+        self, parameter: Parameter, target: CType, free: Mapping[str, Parameter]
+    ) -> bool:
         description, named = self._description(parameter), words(parameter.name)
         if "out" in named and "in" not in named and "[in" not in description:
             return True

@@ -7,6 +7,7 @@ import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from importlib.metadata import Distribution
 from pathlib import Path
 
@@ -72,7 +73,9 @@ def fetch(release: str, libraries: Sequence[Library], pin: Pin | None = None) ->
     folder = CACHE / release
     missing = _uncached(release, libraries)
     names = [name for each in libraries if each not in missing for name in file_names(each)]
-    texts = with_includes(names, lambda n: read_header(folder / n) if (folder / n).exists() else None)
+    texts = with_includes(
+        names, lambda n: read_header(folder / n) if (folder / n).exists() else None
+    )
     if pin:
         pin.check(texts, f"in {folder}", "Delete that folder to fetch the headers again.")
     if missing:
@@ -191,9 +194,10 @@ def _extract_together(
     for library in libraries:
         wanted = [it for x in library.extras for it in known.get(x) or wheels_of(release, x)]
         at_hand = wheels.installed(wanted)
-        found[library] = wheels.headers_in(at_hand, file_names(library))
-        is_whole = len(at_hand) >= len(wanted) and found[library].keys() >= {*file_names(library)}
-        if wanted and not is_whole:
+        with suppress(wheels.DamagedError):
+            if len(at_hand) >= len(wanted):
+                found[library] = wheels.headers_in(at_hand, file_names(library))
+        if wanted and library.header not in found.get(library, ()):
             needs[library] = wanted
     if needs:
         _note(f"Fetching the headers of CUDA {release} from NVIDIA's wheels.")

@@ -29,6 +29,10 @@ class DownloadError(GeneratorError):
     """The installer failed. The message is its own last word."""
 
 
+class DamagedError(GeneratorError):
+    """A file is not as its wheel's record has it."""
+
+
 @contextmanager
 def downloaded(requirements: Collection[str]) -> Iterator[list[Distribution]]:
     """These wheels, without their dependencies, in a temporary folder."""
@@ -57,7 +61,7 @@ def installed(requirements: Iterable[str]) -> list[Distribution]:
 
 
 def headers_in(wheels: Iterable[Distribution], names: Iterable[str]) -> dict[str, str]:
-    """Those of these files that are intact and what they include, by path below ``include``."""
+    """Those of these files that the wheels have, and what they include, by their names in C."""
     files = {
         "/".join(file.parts[file.parts.index("include") + 1 :]): file
         for wheel in wheels
@@ -71,10 +75,12 @@ def headers_in(wheels: Iterable[Distribution], names: Iterable[str]) -> dict[str
         try:
             data = file.read_binary()
         except OSError:
-            return None
+            data = b""
         # Installed wheels for CUDA 11 and 12 overwrite each other's files.
         digest = base64.urlsafe_b64encode(hashlib.new(file.hash.mode, data).digest())
-        return decode(data, name) if digest.decode().rstrip("=") == file.hash.value else None
+        if digest.decode().rstrip("=") != file.hash.value:
+            raise DamagedError(f"no intact {name} in its wheel.")
+        return decode(data, name)
 
     return with_includes(names, read)
 

@@ -16,7 +16,7 @@ class Type:
     """void, signed, unsigned, boolean, float, enum, record, opaque, pointer, array or function."""
     size: int = 0
     name: str = ""
-    """The outermost typedef. For a type that is written by its tag, its first typedef or the tag."""
+    """The outermost typedef. For a type written by its tag, its first typedef or the tag."""
     target: Type | None = None
     """What a pointer points to, an array holds, an enum is stored as, or a function returns."""
     members: tuple[Member, ...] = field(default=(), repr=False)
@@ -95,7 +95,7 @@ class DebugInfo:
         self._files = {int(number): f"{folders[folder]}/{name}" for number, folder, name in rows}
 
     def types_in(self, is_wanted, names):
-        """The typedefs, records and enums in the files whose paths are wanted, or of these names."""
+        """The typedefs, records and enums in the files that are wanted, or of these names."""
         tags = ("typedef", *_KEYWORDS)
         members = (each for each in self._entries.values() if each.tag == "member")
         anonymous = {each.number("type") for each in members if not each.name}

@@ -49,7 +49,9 @@ class Exchange:
         self._status, self._is_answered = 0, False
         self._scripts = {}
         played = [name for name, role in self.plan.roles.items() if role.kind in HANDLERS]
-        for name in sorted(played, key=lambda name: list(HANDLERS).index(self.plan.roles[name].kind)):
+        for name in sorted(
+            played, key=lambda name: list(HANDLERS).index(self.plan.roles[name].kind)
+        ):
             role = self.plan.roles[name]
             self._scripts[name] = roles.SCRIPTS[role.kind](self, name, role)
             if (argument := next(self._scripts[name])) is not roles.NOTHING:
@@ -73,7 +75,9 @@ class Exchange:
             return SIZE
 
         functions = {n: functools.partial(ask, symbol) for n, symbol in self.header.symbols.items()}
-        return eval(expression, functions | self.header.constants | self._enumerators | self._values)
+        return eval(
+            expression, functions | self.header.constants | self._enumerators | self._values
+        )
 
     @property
     def _enumerators(self):
@@ -175,7 +179,8 @@ class Exchange:
         counts = {
             name: role.count
             for name, role in self.plan.roles.items()
-            if role.kind == "array_out" and not (role.length or self.plan.roles[role.count].required)
+            if role.kind == "array_out"
+            and not (role.length or self.plan.roles[role.count].required)
         }
         if not counts or any(map(self.number, counts)):
             return False

@@ -46,12 +46,19 @@ class CompiledHeader:
         for name, text in texts.items():
             (self._include / name).parent.mkdir(parents=True, exist_ok=True)
             (self._include / name).write_text(text, "utf-8")
-        self._own = {f"{self._include / name}": texts[name] for name in library.headers if name in texts}
+        self._own = {
+            f"{self._include / name}": texts[name] for name in library.headers if name in texts
+        }
         self._text = "\n".join(self._own.values())
         # The C library's headers are the system's. Those of graphics APIs are our stand-ins.
         folders = self._include, ROOT / "headers/graphics"
         macros = *library.defines, *defines
-        self._flags = ["-std=gnu11", "-w", *(f"-I{f}" for f in folders), *(f"-D{d}" for d in macros)]
+        self._flags = [
+            "-std=gnu11",
+            "-w",
+            *(f"-I{f}" for f in folders),
+            *(f"-D{d}" for d in macros),
+        ]
 
     def compile(self, output, source, *flags):
         """Compiles the headers and then ``source``. Returns the output's path."""

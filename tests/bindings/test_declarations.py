@@ -1,11 +1,14 @@
 """Every declaration that gcc finds in a header is in the bindings, and means the same there."""
 
 import enum
+from dataclasses import replace
 
 import pytest
 
 from generator.library import load_libraries
+from generator.parse import parse_library
 from generator.patterns import carry_over, matches
+from generator.unit import Unit
 from tests.bindings.libraries import LIBRARIES, bindings, named, python_name
 from tests.bindings.samples import Sample, Samples, is_signed, read_pointers, read_text, typed
 from tests.support.headers import real_headers
@@ -50,6 +53,15 @@ def test_each_function_has_the_symbol_that_c_would_call(header, package):
     symbols = bindings(f"{header.library.name}._index").SYMBOL_OF
     assert symbols == {name: header.symbols.get(name) for name in symbols}
     assert all(callable(getattr(package, name)) for name in symbols)
+
+
+def test_symbols_for_the_per_thread_stream_are_those_that_gcc_would_call(compiled):
+    define, texts = "CUDA_API_PER_THREAD_DEFAULT_STREAM", real_headers()
+    library = replace(LIBRARIES["driver"], defines=(define,))
+    found = parse_library(Unit(texts, [library.header]), library, ())
+    symbols = {each.name: each.symbol for each in found.functions}
+    assert symbols == {name: compiled("driver", define).symbols[name] for name in symbols}
+    assert sum(each.endswith(("_ptsz", "_ptds")) for each in symbols.values()) > 60
 
 
 def test_no_function_is_missing(header, package):

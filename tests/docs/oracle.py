@@ -1,5 +1,6 @@
 """What a header's comments hold, found with plain patterns that share no code with the reader."""
 
+import itertools
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -7,11 +8,15 @@ from dataclasses import dataclass
 from docutils import nodes
 
 _COMMENT = re.compile(r"/\*.*?\*/|//[^\n]*(?:\n[ \t]*///[^\n]*)*", re.DOTALL)
-_CODE = re.compile(r"[\\@]code\b(.*?)[\\@]endcode", re.DOTALL)
-_BULLET = re.compile(r"^\s*(?:[-+*]|\(?\d\d?[.)]|\(?[a-z]\)|[a-z]\.) +\S")
+_RUN_OF_COMMENTS = re.compile(r"/\*.*?\*/(?!\n/\*\*\n)", re.DOTALL)
+_CODE = re.compile(
+    r"[\\@](?:code\b|latexonly(?=\s*\\begin))(.*?)[\\@]end(?:code|latexonly)", re.DOTALL
+)
+_BULLET = re.compile(r"^\s*(?:@note 1\.|[-+*]|\(?\d\d?[.)]|\(?[a-z]\)|[a-z]\.) +\S")
 _TOPIC = re.compile(r"(?=[\\@](?:defgroup|addtogroup|page|file)\b)")
 _BELOW = re.compile(
-    r"\s*(?:#if.*\s*)?(?:#define +(\w+) +\S|[\w\s*]*?(\w+)\s*(?:[=;]|\((?!\w* ?\*\w+\)\s*\()))"
+    r"\s*(?:#if.*\s*)?(?:DEPRECATED\(.*?\))?"
+    r"(?:#define +(\w+) +\S|[\w\s*]*?(\w+)\s*(?:[=;]|\((?!\w* ?\*\w+\)\s*\()))"
 )
 _BESIDE = re.compile(r"[\s,]*(?:#define +(\w+) .*|[\w\s*]*?(\w+)\s*(?:[=\[].*|[,;]\s*)?)")
 
@@ -19,12 +24,13 @@ _BESIDE = re.compile(r"[\s,]*(?:#define +(\w+) .*|[\w\s*]*?(\w+)\s*(?:[=\[].*|[,
 _MARKUP = re.compile(
     r"""
       [\\@](?:defgroup|addtogroup|ingroup|page|section|subsection|ref|link)\s+\#?[\w:]+
-    | [\\@](?:typedef|struct)\ .*
+    | [\\@](?:typedef|struct|cond)\ .*
+    | [\\@](?:end)?(?:cond|latexonly|htmlonly|xmlonly)\b | &(?:tm|reg);
     | [\\@]param\s*\[[a-z, ]+\] | (?<=\w)\s*\[(?:in|out|in,\s?out)\]
     | [\\@](?:[abcep]|em|brief|param|returns?|sa|see|note|notefnerr|note_\w+|link_sync_behavior
         |warning|deprecated|code|endcode|endlink|par|li|details|file)\b
     | \\n\b
-    | </?(?:b|c|i|em|tt|ul|li|br|table|tr|td|th|small|code)(?:\ \w+=[^>]*|/)?>
+    | </?(?:b|c|i|em|tt|ul|ol|li|br|table|tr|td|th|small|code)(?:\ \w+=[^>]*|/)?>
     | ___[A-Z_]+___
     """,
     re.VERBOSE,
@@ -49,7 +55,7 @@ class Comment:
         return Counter(
             items=bullets + len(re.findall(r"<li>|\\li\b", prose)),
             code_blocks=len(_CODE.findall(self.text)),
-            cells=len(re.findall(r"<t[dh][ >]", prose)),
+            cells=sum(int(n or 1) for n in re.findall(r'<t[dh](?: rowspan="(\d)")?[ >]', prose)),
         )
 
     def outline(self):
@@ -78,7 +84,16 @@ def _is_item(above, line):
     return bool(_BULLET.match(line)) and not is_wrapped_sum
 
 
+def _joined(run):
+    """A description may be written as several comments, one right below the other."""
+    parts = run[0].split("\n */\n/**\n")
+    alone = [bool(_TOPIC.search(part) or re.search("@[{}]", part)) for part in parts]
+    seams = ("\n */\n/**\n" if any(pair) else "\n\n\n" for pair in itertools.pairwise(alone))
+    return parts[0] + "".join(map(str.__add__, seams, parts[1:]))
+
+
 def comments(header):
+    header = _RUN_OF_COMMENTS.sub(_joined, header)
     for match in _COMMENT.finditer(header):
         if opening := re.match(r"(?:/\*\*(?!\*)|/\*!|///(?!/)|//!)<?", match[0]):
             body = match[0][opening.end() :].removesuffix("*/")

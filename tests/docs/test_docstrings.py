@@ -60,6 +60,7 @@ def test_a_function_in_pythons_terms():
         outputs=("copy",),
         notes={"from": "Any sequence of ``int``."},
         not_raised=("MY_ERROR_BUSY",),
+        successes=("MY_SUCCESS",),
         prototype="Status duplicate(int *copy, const int *from, int count)",
         symbol="duplicate_v2",
         since="3.2",

@@ -3,6 +3,7 @@
 import pytest
 
 from cudajit_bindings._runtime.search import Search
+from generator.binding.handlers import HANDLERS
 from generator.errors import GeneratorError
 from generator.library import Library, Loader, Override, load_libraries
 from generator.roles.role import KEYS
@@ -44,6 +45,12 @@ def test_it_does_not_apply_to_another_signature(header, tmp_path):
         (override('roles.things = "out"'), "has no parameter things"),
         (override('roles.items = { role = "array", count = "n" }'), "has no parameter n"),
         (override('false_on = "TOY_ERROR_LATE"'), "TOY_ERROR_LATE is not declared"),
+        (override("", "toyNo*", "functions"), r"no function matches toyNo\*"),
+        (override('roles."x*" = "out"', "toy*", "functions"), "no parameter for any"),
+        (override('types = ["int *", "char *"]\nroles.items = "out"'), r"of type char \*"),
+        ('presets."toy*" = { version = 1 }', "no toy. has both the field version"),
+        ('left_out = ["toyList"]', "toyList is not skipped"),
+        ('field_roles."toy*.name" = "text"', "name is not declared"),
         ('flags = ["toyBits"]', "toyBits is not declared"),
         ('describe_status = "toyExplain"', "toyExplain is not declared"),
         ('counted_fields.toyBox = { items = "n" }', r"toyBox\.items is not declared"),
@@ -64,6 +71,21 @@ def test_the_report_tells_of_an_override_that_a_new_signature_has_lost(tmp_path)
     assert "toyPoll" not in Toy(tmp_path, header, override(toml, "toyPoll(int)")).report
 
 
+def test_a_pattern_settles_a_family_and_a_signature_makes_the_exception(tmp_path):
+    header = (
+        "toyResult toyA(void *p), toyB(const void *q, void **p), toyC(void *p), other(void *p);"
+    )
+    family = 'types = ["void *", "const void*"]\nroles."*" = "address"'
+    toml = override('roles.p = "memory"', "toyC(void *)") + override(family, "toy*", "functions")
+    toy = Toy(tmp_path, header, toml, pinned=True)
+    found = [toy.roles(name) for name in ("toyA", "toyB", "toyC", "other")]
+    assert found == [["address"], ["address", "raw"], ["memory"], ["raw"]]
+
+
+def test_every_role_has_a_handler():
+    assert HANDLERS.keys() == KEYS.keys()
+
+
 def test_an_older_signature_need_not_match(tmp_path):
     toml = override(TWO_CALLS, "toyGone(int *)", key="older_signatures")
     assert Toy(tmp_path, HEADER, toml, pinned=True).roles("toyList") == ["raw", "raw"]
@@ -79,6 +101,11 @@ def test_an_older_signature_need_not_match(tmp_path):
         (override('roles.items = { role = "array", length = "1 +" }'), "not a Python expression"),
         (override('roles.items = { role = "out", on_failure = "no" }'), "one of also, only"),
         ('[[override]]\nsignatures = ["f()"]', "a key is missing: 'reason'"),
+        ('[[override]]\nreason = "R."', "needs signatures, older_signatures or functions"),
+        ('uses = ["toys"]', "uses: 'toys' is none of toy"),
+        ('uses = ["toy"]', "use each other"),
+        ('status_field = "code"', "a struct whose status_field is one"),
+        ("linux_only = 1", "linux_only must be a boolean"),
         ('colour = "red"', "unknown key 'colour'"),
         ("flags = [", r"toy\.toml: "),
         ('[override]\nreason = "One bracket."', r"must begin with \[\[override\]\]"),

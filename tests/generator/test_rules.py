@@ -14,6 +14,15 @@ typedef struct toyThing_st *toyThing;
 typedef struct { int a; } toyInfo;
 typedef enum { TOY_KEY_A } toyKey;
 typedef unsigned long long toyAddress;
+typedef struct { float x, y; } toyComplex;
+typedef struct { unsigned version; int a; } toyVersioned;
+typedef struct { size_t structSize; int a; } toySized;
+typedef struct { size_t size; int a; } toyFirstSized;
+typedef struct {
+    int engineId; //!< IN: which engine
+    int load;     //!< OUT: its load
+} toyEngine;
+typedef struct { int nonce; /**< [in] random */ int proof; } toyReport;
 typedef void (*toyFn)(void *userData);
 """
 
@@ -49,6 +58,14 @@ UNCERTAIN = [
     "toySend(const char *p, size_t size)",
     "toySend(const int *p)",
     "toySend(const toyInfo *info, int n)",
+    "toyScale(const toyComplex *alpha)",
+    "toyGetSum(toyComplex *result_out)",
+    "toyDescribe(toyVersioned *info_out)",
+    "toyDescribe(toySized *info_out)",
+    "toyDescribe(toyFirstSized *info_out)",
+    "toyDescribe(toyEngine *info_out)",
+    "toyDescribe(toyReport *info_out)",
+    "toyGetFrame(toyThing *connection, int *frame)",
 ]
 
 
@@ -122,6 +139,17 @@ def test_an_override_suggested_for_other_headers_does_not_fail_the_pinned_ones(t
 def test_a_comment_can_cast_doubt(comment, tmp_path):
     toy = Toy(tmp_path, f"/**\n * {comment}\n */\ntoyResult toyGetLevel(int *level);")
     assert toy.roles("toyGetLevel") == ["raw"]
+
+
+def test_a_byte_count_beside_a_buffer_is_not_taken_for_an_output(tmp_path):
+    toy = Toy(tmp_path, "toyResult toyGetImage(size_t *imageSizeBytes, unsigned char *image);")
+    assert toy.roles("toyGetImage") == ["raw", "raw"]
+
+
+def test_the_place_where_something_is_returned_is_not_itself_returned(tmp_path):
+    comment = r"/** \param stream - Stream on which to return the frame */"
+    toy = Toy(tmp_path, f"{TYPES}{comment}\ntoyResult toyGiveBack(toyThing *stream);")
+    assert toy.roles("toyGiveBack") == ["raw"]
 
 
 def test_a_blob_is_sized_by_its_sibling(tmp_path):

@@ -4,11 +4,11 @@ import importlib
 import importlib.util
 import itertools
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from generator import pipeline
-from generator.library import load_library
+from generator.library import load_libraries
 from tests.support.gcc import shared_library
 
 PRELUDE = """\
@@ -21,7 +21,7 @@ TOML = """\
 title = "Toy"
 header = "toy.h"
 extra = "toy"
-status = "toyResult"
+order = 0
 loader = { variable = "TOY_LIBRARY", install = "Build it." }
 """
 
@@ -34,11 +34,22 @@ class Toy:
     header: str
     toml: str = ""
     pinned: bool = False
+    others: dict[str, str] = field(default_factory=dict)
+    """More headers and more libraries' files, by name."""
+    status: str | None = "toyResult"
 
     def __post_init__(self):
-        (self.folder / "toy.toml").write_text(TOML + self.toml)
-        texts, library = {"toy.h": PRELUDE + self.header}, load_library(self.folder / "toy.toml")
-        self.output = pipeline.generate(texts, libraries=[library], pinned=self.pinned)
+        status = f'status = "{self.status}"\n' if self.status else ""
+        files = {
+            "toy.h": PRELUDE + self.header,
+            "toy.toml": TOML + status + self.toml,
+            **self.others,
+        }
+        for name, text in files.items():
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.folder / name).write_text(text)
+        libraries = load_libraries(self.folder)
+        self.output = pipeline.generate(files, libraries=libraries, pinned=self.pinned)
         self.report = "\n".join(self.output.report.lines())
         self.wrappers = {each.name: each for each in self.output.libraries["toy"].wrappers}
 
@@ -55,6 +66,13 @@ class Toy:
         self.bindings = sys.modules[name] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(self.bindings)
         package = importlib.import_module(f"{name}.toy")
-        shared = shared_library(self.folder / "libtoy.so", PRELUDE + self.header + source, "-w")
-        package._library.use(shared)
+        code, flags = PRELUDE + self.header + source, ("-w", f"-I{self.folder}")
+        self.shared = shared_library(self.folder / "libtoy.so", code, *flags)
+        package._library.use(self.shared)
+        return package
+
+    def load_other(self, name):
+        """Another library's package, after `load`. It calls the same shared library."""
+        package = importlib.import_module(f"{self.bindings.__name__}.{name}")
+        package._library.use(self.shared)
         return package

@@ -58,6 +58,19 @@ def test_cuda_12_wheels_are_gathered_without_those_of_13(tmp_path):
     assert texts_in(tmp_path) == HEADERS
 
 
+@pytest.mark.parametrize("include", ["include", "targets/x86_64-linux/include"])
+def test_nvvms_header_is_found_in_its_own_folder(tmp_path, include):
+    put(tmp_path, {f"{include}/cuda.h": CUDA_H, "nvvm/include/nvvm.h": "/* ours */\n"})
+    assert texts_in(tmp_path).keys() == {"cuda.h", "nvvm.h"}
+
+
+def test_includes_are_followed_but_never_out_of_the_folder(tmp_path):
+    header = '#include "sub/a.h"\n#include "../outside.h"\n#include <stdio.h>\n'
+    files = {"cuda.h": header, "sub/a.h": '#include "../b.h"\n', "b.h": ""}
+    put(tmp_path / "include", files | {"stdio.h": "", "../outside.h": ""})
+    assert texts_in(tmp_path / "include") == files
+
+
 def test_several_releases_are_not_chosen_between(tmp_path):
     put(tmp_path, {"cuda-12/include/cuda.h": CUDA_H, "cuda-13/include/cuda.h": CUDA_H + "\n"})
     with pytest.raises(GeneratorError, match=r"several CUDA releases.*cuda-12.*cuda-13"):

@@ -140,6 +140,26 @@ def test_installed_wheels_spare_the_download_unless_overwritten(index, tmp_path,
     assert load_headers("99.1.0").texts == TEXTS
 
 
+def test_what_a_header_includes_comes_along_from_any_of_its_wheels(index):
+    requires = ["main==99.3.1; extra == 'cudart'", "compiler==99.3.2; extra == 'nvcc'"]
+    build_wheel(index, "cuda-toolkit", "99.3.0", requires=requires)
+    runtime = {"cuda.h": "", "cuda_runtime_api.h": '#include "crt/a.h"\n#include <stdlib.h>\n'}
+    compiler = {"crt/a.h": '#include "b.h"\n', "crt/b.h": "b\n", "nvvm.h": "nvvm\n"}
+    build_wheel(index, "main", "99.3.1", runtime | {"unasked.h": "", "stdlib.h": ""})
+    build_wheel(index, "compiler", "99.3.2", compiler)
+    assert load_headers("99.3.0").texts == runtime | compiler
+    take_away(index)
+    assert load_headers("99.3.0").texts == runtime | compiler
+
+
+def test_a_wheel_that_cannot_be_had_costs_only_its_library_and_is_sought_again(index, capsys):
+    (index / "link-99.1.7-py3-none-any.whl").unlink()
+    assert load_headers("99.1.0").texts.keys() == TEXTS.keys() - {"nvJitLink.h"}
+    assert "Going on without nvjitlink: cannot download" in capsys.readouterr().err
+    build_wheel(index, "link", "99.1.7", {"nvJitLink.h": "link 99.1\n"})
+    assert load_headers("99.1.0").texts == TEXTS
+
+
 def test_a_cache_that_cannot_be_written_is_no_obstacle(capsys):
     releases.CACHE.write_text("a file")
     assert load_headers("99.1.0").texts == TEXTS

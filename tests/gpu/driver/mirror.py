@@ -155,7 +155,7 @@ def _for_peer(value):
 def differences(ours, theirs, path):
     if isinstance(ours, Struct):
         for field in ours._fields:
-            if field.startswith(("reserved", "_", "pad")) and len(ours._fields) > 1:
+            if field.startswith(("reserved", "_", "pad", "unused")) and len(ours._fields) > 1:
                 continue
             try:
                 their_field = getattr(theirs, field)

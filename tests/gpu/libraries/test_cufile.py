@@ -31,7 +31,9 @@ def file(cufile, tmp_path):
     descriptor = os.open(tmp_path / "data", os.O_CREAT | os.O_RDWR)
     kind = cufile.CU_FILE_HANDLE_TYPE_OPAQUE_FD
     try:
-        handle = cufile.cuFileHandleRegister(cufile.CUfileDescr_t(type=kind, handle={"fd": descriptor}))
+        handle = cufile.cuFileHandleRegister(
+            cufile.CUfileDescr_t(type=kind, handle={"fd": descriptor})
+        )
     except CudaError as error:
         os.close(descriptor)
         pytest.skip(f"this file system does not allow cuFile: {error}")

@@ -13,6 +13,11 @@ from cudajit_bindings._runtime.storage import Array
 from .support import library
 
 QUERY = re.compile(r"nvml(Device|System|Unit|Gpm|)(Get|Is|Query|OnSame)")
+NOT_COMPARABLE = {
+    "nvmlDeviceGetGspFirmwareVersion": "cuda.bindings crashes in it",
+    "nvmlDeviceGetSupportedPerformanceStates": "cuda.bindings keeps the padding",
+    "nvmlDeviceGetSamples": "new samples push the old ones along between two calls",
+}
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +39,8 @@ def queries(nvml, device):
     known = {
         **dict.fromkeys(["device", "device1", "device2"], device),
         **dict.fromkeys(["cpuSetSize", "nodeSetSize"], 4),
-        **dict.fromkeys("index link fan scope sensorIndex cpuNumber lastSeenTimeStamp".split(), 0),
+        **dict.fromkeys(["index", "link", "fan", "scope", "sensorIndex", "cpuNumber"], 0),
+        "lastSeenTimeStamp": 0,
         "pid": os.getpid(),
         "uuid": nvml.nvmlDeviceGetUUID(device),
         "pciBusId": nvml.nvmlDeviceGetPciInfo(device).busId,
@@ -82,6 +88,8 @@ def test_the_answers_are_the_drivers(nvml, device):
     assert memory.version == nvml.nvmlMemory_v2 and memory.used >= held.nbytes
     assert memory.total >= ours.total_memory
     assert nvml.nvmlDeviceGetComputeRunningProcesses(device)
+    status, _ = outcome(nvml.nvmlDeviceGetAccountingPids, device)
+    assert status in (nvml.NVML_SUCCESS, nvml.NVML_ERROR_NOT_SUPPORTED)
     states = nvml.nvmlDeviceGetSupportedPerformanceStates(device)
     assert states and nvml.NVML_PSTATE_UNKNOWN not in states
     (field,) = nvml.nvmlDeviceGetFieldValues(device, [{"fieldId": nvml.NVML_FI_DEV_ECC_CURRENT}])
@@ -96,13 +104,15 @@ def plain(name):
 def leaves(ours, theirs, path):
     """Each number or string of ours, with the one that cuda.bindings has in its place."""
     if isinstance(ours, Struct):
-        fields = {plain(name): name for name in dir(theirs)}
+        fields = {plain(name): name for name in dir(theirs) if name[0] != "_"}
         shared = [name for name in ours._fields if plain(name) in fields and name != "version"]
         if not shared:  # It gives the fields themselves.
             values = [getattr(ours, name) for name in ours._fields if name != "version"]
             yield from leaves(values if values[1:] else values[0], theirs, path)
         for name in shared:
-            yield from leaves(getattr(ours, name), getattr(theirs, fields[plain(name)]), f"{path}.{name}")
+            yield from leaves(
+                getattr(ours, name), getattr(theirs, fields[plain(name)]), f"{path}.{name}"
+            )
     elif isinstance(ours, list | tuple | Array):
         # It cuts a struct's array short, at the count that stands beside it.
         if not isinstance(ours, Array):
@@ -141,10 +151,12 @@ def test_the_queries_agree_with_cuda_bindings(nvml, queries):
     compared, found = [], []
     for name, arguments in queries.items():
         takes_struct = any(isinstance(each, Struct) for each in arguments)
-        if plain(name) in twins and not takes_struct:
+        if plain(name) in twins and not takes_struct and name not in NOT_COMPARABLE:
             for _ in range(20):
                 try:
-                    wrong = differences(peer, name, getattr(nvml, name), twins[plain(name)], arguments)
+                    wrong = differences(
+                        peer, name, getattr(nvml, name), twins[plain(name)], arguments
+                    )
                 except Exception as error:
                     wrong = [f"{name} could not be compared: {error!r}"]
                 if not wrong:

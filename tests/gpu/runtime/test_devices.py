@@ -35,13 +35,14 @@ def test_the_contexts_settings_read_back():
     assert rt.cudaDeviceGetCacheConfig() is rt.cudaFuncCachePreferNone
     rt.cudaDeviceSetSharedMemConfig(rt.cudaSharedMemBankSizeFourByte)
     assert rt.cudaDeviceGetSharedMemConfig() is rt.cudaSharedMemBankSizeFourByte
+    rt.cudaCtxResetPersistingL2Cache()
     flags = rt.cudaGetDeviceFlags()
     rt.cudaSetDeviceFlags(flags)
-    rt.cudaSetValidDevices(range(rt.cudaGetDeviceCount()))
-    rt.cudaCtxResetPersistingL2Cache()
     rt.cudaProfilerStart()
     rt.cudaProfilerStop()
     assert rt.cudaGetDeviceFlags() == flags
+    rt.cudaSetValidDevices(range(rt.cudaGetDeviceCount()))
+    assert rt.cudaGetDevice() == 0
 
 
 def test_an_error_is_raised_and_is_then_the_last_error():

@@ -29,7 +29,7 @@ def test_a_kernel_node(gpu, stream):
     node = rt.cudaGraphAddKernelNode(graph, None, adding(add, data, 1))
     other = rt.cudaGraphAddKernelNode(graph, [node], adding(add, data, 10))
     rt.cudaGraphKernelNodeSetParams(node, adding(add, data, 2))
-    assert rt.cudaGraphKernelNodeGetParams(node).blockDim == rt.dim3(x=4)
+    assert cu.cuGraphKernelNodeGetParams(node).blockDimX == 4
     assert rt.cudaGraphNodeGetType(node) is rt.cudaGraphNodeTypeKernel
     priority = rt.cudaKernelNodeAttributePriority
     rt.cudaGraphKernelNodeSetAttribute(node, priority, rt.cudaKernelNodeAttrValue(priority=-1))
@@ -163,7 +163,10 @@ def test_memory_nodes(gpu):
 
 def test_captures(gpu, stream):
     data, add, relaxed = gpu.upload([0] * 4), gpu.kernel("add"), rt.cudaStreamCaptureModeRelaxed
-    assert rt.cudaThreadExchangeStreamCaptureMode(rt.cudaThreadExchangeStreamCaptureMode(relaxed)) is relaxed
+    assert (
+        rt.cudaThreadExchangeStreamCaptureMode(rt.cudaThreadExchangeStreamCaptureMode(relaxed))
+        is relaxed
+    )
     rt.cudaStreamBeginCapture(stream, relaxed)
     launch(add, 4, data, np.int32(1), stream=stream)
     status, _, graph, last, _ = rt.cudaStreamGetCaptureInfo(stream)

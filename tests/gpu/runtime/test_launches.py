@@ -59,7 +59,9 @@ def test_what_a_stream_says_of_itself(gpu, stream):
     assert rt.cudaStreamGetFlags(other) == rt.cudaStreamNonBlocking
     assert rt.cudaStreamGetId(other) == cu.cuStreamGetId(other)
     policy = rt.cudaStreamAttributeSynchronizationPolicy
-    rt.cudaStreamSetAttribute(other, policy, rt.cudaStreamAttrValue(syncPolicy=rt.cudaSyncPolicySpin))
+    rt.cudaStreamSetAttribute(
+        other, policy, rt.cudaStreamAttrValue(syncPolicy=rt.cudaSyncPolicySpin)
+    )
     rt.cudaStreamCopyAttributes(stream, other)
     assert rt.cudaStreamGetAttribute(stream, policy).syncPolicy is rt.cudaSyncPolicySpin
 

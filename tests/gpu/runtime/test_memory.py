@@ -21,7 +21,9 @@ def test_fills_and_copies(gpu, stream):
     rt.cudaMemcpyPeerAsync(second + 8, 0, first + 8, 0, 8, stream)
     assert read(second, 4) == [0x01010101, 0x02020202, 7, 8]
     attributes = rt.cudaMemcpyAttributes(srcAccessOrder=rt.cudaMemcpySrcAccessOrderStream)
-    rt.cudaMemcpyBatchAsync([first, first + 4], [second + 12, second + 8], [4, 4], [attributes], [0], stream)
+    rt.cudaMemcpyBatchAsync(
+        [first, first + 4], [second + 12, second + 8], [4, 4], [attributes], [0], stream
+    )
     assert read(first, 2) == [8, 7]
     assert rt.cudaPointerGetAttributes(first).type is rt.cudaMemoryTypeDevice
     assert bytes(rt.cudaIpcGetMemHandle(first)) == bytes(cu.cuIpcGetMemHandle(first))

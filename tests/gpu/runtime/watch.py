@@ -21,6 +21,8 @@ NOT_COMPARABLE = {
     "cudaMemRangeGetAttributes": "the driver's tests compare its twin",
     "cudaGetErrorString": "it answers from a table of its own",
 }
+# The runtime of CUDA 13.0 fills these fields from memory that it has not set.
+_UNSET = re.compile("borderColor|localityDomainOrdinal")
 _ATTEMPTS = {"cudaMemGetInfo": 1000}
 
 _ran: set[str] = set()
@@ -89,7 +91,7 @@ def _mirrored(peer, name, query):
         except Exception as error:
             found = [f"{name} could not be compared: {error!r}"]
         _compared[name] += 1
-        _differences.extend(found)
+        _differences.extend(each for each in found if not _UNSET.search(each))
         return query(*arguments)
 
     return call
