@@ -120,11 +120,11 @@ class DebugInfo:
         return self._types[entry.offset]
 
     def _with_name(self, ctype, entry):
-        if entry.tag not in _KEYWORDS or not entry.name or ctype.kind == "opaque":
-            return ctype
-        if typedef := self._first_typedef.get(entry.offset):
+        has_tag = entry.tag in _KEYWORDS and entry.name and ctype.kind != "opaque"
+        is_handle = entry.tag == "pointer_type" and ctype.points_to("opaque")
+        if (has_tag or is_handle) and (typedef := self._first_typedef.get(entry.offset)):
             return replace(ctype, name=typedef)
-        return replace(ctype, name=entry.name, keyword=_KEYWORDS[entry.tag])
+        return replace(ctype, name=entry.name, keyword=_KEYWORDS[entry.tag]) if has_tag else ctype
 
     def _read(self, entry):
         size, target = entry.number("byte_size"), self._target(entry)
