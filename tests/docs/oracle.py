@@ -9,6 +9,8 @@ from docutils import nodes
 
 _COMMENT = re.compile(r"/\*.*?\*/|//[^\n]*(?:\n[ \t]*///[^\n]*)*", re.DOTALL)
 _RUN_OF_COMMENTS = re.compile(r"/\*.*?\*/(?!\n/\*\*\n)", re.DOTALL)
+# The last is a description whose second star was forgotten.
+_OPENING = re.compile(r"(?:/\*\*(?!\*)|/\*!|///(?!/)|//!)<?|/\*(?=\n.*@param)", re.DOTALL)
 _CODE = re.compile(
     r"[\\@](?:code\b|latexonly(?=\s*\\begin))(.*?)[\\@]end(?:code|latexonly)", re.DOTALL
 )
@@ -95,7 +97,7 @@ def _joined(run):
 def comments(header):
     header = _RUN_OF_COMMENTS.sub(_joined, header)
     for match in _COMMENT.finditer(header):
-        if opening := re.match(r"(?:/\*\*(?!\*)|/\*!|///(?!/)|//!)<?", match[0]):
+        if opening := _OPENING.match(match[0]):
             body = match[0][opening.end() :].removesuffix("*/")
             if opening[0].endswith("<"):
                 line_start = header.rfind("\n", 0, match.start()) + 1

@@ -8,6 +8,7 @@ from sphinx.application import Sphinx
 from sphinx.util.typing import ExtensionMetadata
 
 from reference import bindings, facade, links, options
+from reference.sidebar import Sidebar
 
 
 def setup(app: Sphinx) -> ExtensionMetadata:
@@ -18,6 +19,8 @@ def setup(app: Sphinx) -> ExtensionMetadata:
     # Before Sphinx collects the page's headings.
     app.connect("doctree-read", options.mark_options, priority=400)
     app.connect("missing-reference", links.resolve)
+    # Before the theme draws the sidebar.
+    app.connect("html-page-context", Sidebar().shorten, priority=400)
     return {"parallel_read_safe": True, "parallel_write_safe": True}
 
 

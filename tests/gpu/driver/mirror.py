@@ -137,16 +137,16 @@ _ADAPTED = {
 }
 
 
-def _for_peer(value):
+def for_peer(value, module=peer):
     if isinstance(value, enum.Enum):
         # By value, since names such as CU_LIMIT_MAX move from release to release.
-        return getattr(peer, type(value).__name__)(value.value)
+        return getattr(module, type(value).__name__)(value.value)
     if isinstance(value, Struct):
-        twin = getattr(peer, type(value).__name__)()
+        twin = getattr(module, type(value).__name__)()
         ctypes.memmove(twin.getPtr(), bytes(value), len(bytes(value)))
         return twin
     if isinstance(value, list):
-        return list(map(_for_peer, value))
+        return [for_peer(each, module) for each in value]
     if isinstance(value, str):
         return value.encode()
     return int(value) if hasattr(value, "__int__") else value
@@ -185,7 +185,7 @@ def _compare(name, query, arguments):
         ours, our_status = query(*arguments), cu.CUDA_SUCCESS
     except CudaError as error:
         ours, our_status = (), error.status
-    status, *theirs = _ADAPTED.get(name, getattr(peer, name))(*map(_for_peer, arguments))
+    status, *theirs = _ADAPTED.get(name, getattr(peer, name))(*map(for_peer, arguments))
     if name.endswith("Query"):
         ours, our_status = (), our_status if ours else cu.CUDA_ERROR_NOT_READY
     results = ours if isinstance(ours, tuple) else (ours,)

@@ -1,12 +1,10 @@
 """A pytest plugin that notes which functions succeed, and puts each query to cuda.bindings too."""
 
 import collections
-import ctypes
-import enum
 import importlib.util
 import re
 
-from cudajit_bindings import CudaError, Handle, Struct, set_call_hook
+from cudajit_bindings import CudaError, set_call_hook
 from cudajit_bindings import runtime as rt
 from cudajit_bindings.runtime._index import SYMBOL_OF
 
@@ -51,24 +49,8 @@ def _cut(status, text):
     return status, text.partition(b"\0")[0]
 
 
-def _for_peer(peer, value):
-    if isinstance(value, enum.Enum):
-        return getattr(peer, type(value).__name__)(value.value)
-    if isinstance(value, Struct):
-        twin = getattr(peer, type(value).__name__)()
-        ctypes.memmove(twin.getPtr(), bytes(value), len(bytes(value)))
-        return twin
-    if isinstance(value, list):
-        return [_for_peer(peer, each) for each in value]
-    if isinstance(value, Handle):
-        return int(value)
-    if hasattr(value, "ctypes"):
-        return value.ctypes.data
-    return value.encode() if isinstance(value, str) else value
-
-
 def _compare(peer, name, query, arguments):
-    from ..driver.mirror import differences
+    from ..driver.mirror import differences, for_peer
 
     try:
         ours, status = query(*arguments), rt.cudaSuccess
@@ -76,7 +58,8 @@ def _compare(peer, name, query, arguments):
         ours, status = (), error.status
     if name.endswith("Query"):
         ours, status = (), status if ours else rt.cudaErrorNotReady
-    their_status, *theirs = _adapted(peer, name)(*(_for_peer(peer, each) for each in arguments))
+    plain = (each.ctypes.data if hasattr(each, "ctypes") else each for each in arguments)
+    their_status, *theirs = _adapted(peer, name)(*(for_peer(each, peer) for each in plain))
     results = list(ours) if isinstance(ours, tuple) else [ours]
     found = list(differences(status, their_status, f"the status of {name}"))
     return found or list(differences(results, theirs[: len(results)], name))
