@@ -189,6 +189,7 @@ class CompiledHeader:
             for name, expansion in self.macros.items()
             if expansion not in others and "__attribute__" not in expansion and name[0] != "_"
         }
+        values = {name: it for name, it in values.items() if it[0] != "{"}  # an initializer
         strings = {name: ast.literal_eval(it) for name, it in values.items() if it[0] == '"'}
         names = [name for name in values if name not in strings]
         return dict(zip(names, self._evaluate(names), strict=True)) | strings

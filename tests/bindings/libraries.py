@@ -25,4 +25,4 @@ def named(package, name):
 
 
 def python_name(c_name):
-    return c_name + "_" * keyword.iskeyword(c_name)
+    return "c" * c_name.startswith("__") + c_name + "_" * keyword.iskeyword(c_name)

@@ -25,7 +25,7 @@ _BESIDE = re.compile(r"[\s,]*(?:#define +(\w+) .*|[\w\s*]*?(\w+)\s*(?:[=\[].*|[,
 # Markup, which is not part of the body. Commands that are misspelt are, as they must stay.
 _MARKUP = re.compile(
     r"""
-      [\\@](?:defgroup|addtogroup|ingroup|page|section|subsection|ref|link)\s+\#?[\w:]+
+      [\\@](?:defgroup|addtogroup|ingroup|page|section|subsection|ref|link)\s+\#?[\w:/]+
     | [\\@](?:typedef|struct|cond)\ .*
     | [\\@](?:end)?(?:cond|latexonly|htmlonly|xmlonly)\b | &(?:tm|reg);
     | [\\@]param\s*\[[a-z, ]+\] | (?<=\w)\s*\[(?:in|out|in,\s?out)\]
