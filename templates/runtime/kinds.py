@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import struct
 from collections.abc import Callable
 from typing import Any
@@ -48,14 +49,18 @@ BOOLEAN = Number("?", check.boolean, bool)
 WIDE_BOOLEAN = Number("I", check.boolean, bool)
 
 
+# Many fields share each of these, and a module of types makes them all when it is imported.
+@functools.cache
 def enum(kind: type[int], stored: Number = UINT32) -> Number:
     return Number(stored.code, lambda v, name: check.enum(v, kind, name, stored.convert), kind)
 
 
+@functools.cache
 def handle(kind: type[Handle]) -> Number:
     return _Reference("Q", lambda value, name: check.handle(value, kind, name), kind)
 
 
+@functools.cache
 def identifier(stored: Number = UINT64) -> Number:
     return _Reference(stored.code, lambda v, name: check.identifier(v, name, stored.convert))
 

@@ -106,7 +106,7 @@ def comments(header):
                 name = _BELOW.match(header, match.end(), match.end() + 300)
             yield Comment(
                 header.count("\n", 0, match.start()) + 1,
-                re.sub(r"\n[ \t]*(?:\*|///<?)", "\n", body),
+                re.sub(r"\n[ \t\xa0]*(?:\*|///<?)", "\n", body),
                 name[name.lastindex] if name and not _TOPIC.search(body) else None,
             )
 

@@ -1,7 +1,6 @@
 """Arrays and streams to and from real PyTorch, CuPy and JAX."""
 
 import gc
-import os
 import weakref
 
 import numpy as np
@@ -9,8 +8,6 @@ import pytest
 
 import cudajit
 from tests.launch.paths import QUICKEST, path_of
-
-os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or JAX takes most of the GPU
 
 # The delay makes a missing wait show as a wrong result.
 SOURCE = """
@@ -118,8 +115,9 @@ def test_tensors_take_the_quick_path_where_no_event_is_needed(copy, torch):
         (None, None, quickest),
         (None, cudajit.Stream(), quickest),
         (side, side, quickest),
-        (None, cudajit.Stream(non_blocking=True), "full"),
-        (side, None, "full"),
+        (None, cudajit.Stream(non_blocking=True), "python"),
+        (side, None, "python"),
+        (side, cudajit.CURRENT_STREAM, quickest),
     ]:
         torch.cuda.synchronize()
         with torch.cuda.stream(theirs):
@@ -137,14 +135,13 @@ def test_a_lazily_conjugated_tensor_is_refused(torch):
             launch(*arguments)
 
 
-def test_a_tensors_memory_outlives_a_launch_even_if_its_data_is_replaced(copy, torch):
+def test_a_tensors_memory_outlives_a_launch_even_if_its_data_is_replaced(widen, torch):
     stream, tensor = cudajit.Stream(), torch.ones(4, device="cuda")
     for _ in range(3):
-        copy[1, 4, stream](tensor, tensor)
-        before = torch.cuda.memory_allocated()
+        target = widen(tensor, stream=stream, delay=SLOW)
         tensor.data = torch.ones(4, device="cuda")
-        assert torch.cuda.memory_allocated() > before
-    stream.synchronize()
+        torch.zeros(4, device="cuda")  # takes the freed block
+        assert target.to_numpy(stream).tolist() == [1] * 4
 
 
 @pytest.mark.parametrize("ours", ["theirs", "default", "blocking", "non-blocking"])
@@ -167,7 +164,7 @@ def test_a_temporary_tensor_outlives_the_launch(widen, torch):
     stream = cudajit.Stream(non_blocking=True)
     before = torch.cuda.memory_allocated()
     target = widen(torch.full((4,), 5.0, device="cuda"), stream=stream, delay=SLOW)
-    assert torch.cuda.memory_allocated() > before
+    torch.zeros(4, device="cuda")  # takes the freed block
     assert target.to_numpy(stream).tolist() == [5] * 4
     stream.synchronize()
     assert torch.cuda.memory_allocated() <= before
@@ -232,7 +229,7 @@ def test_cupy_arrays_take_the_quick_path_where_no_event_is_needed(copy, cupy):
     for theirs, ours, path in [
         (cupy.cuda.Stream.null, None, "python"),
         (side, side, "python"),
-        (side, None, "full"),
+        (side, None, "python"),
     ]:
         cupy.cuda.Device().synchronize()
         with theirs:
