@@ -38,6 +38,8 @@ _UNMARKED_CODE = r"""
 # Every repetition stops at the next opening mark, so that unclosed marks cost linear time.
 _MARKUP = re.compile(
     rf"""
+    (?:(?=[\\@<`*:\#'"])|\b(?=\w))  # where any of these can start, which spares trying each
+    (?:
       (?P<escape>{_ESCAPE})
     | {_COMMAND}(?P<command>em|[abcep])[ ](?P<word>"[^"]{{0,200}}"|(?:[^\s<]|<(?!/))+)
     | {_COMMAND}ref[ ](?P<topic>\w+)(?:[ ]"(?P<title>[^"]{{1,200}})")?
@@ -52,16 +54,20 @@ _MARKUP = re.compile(
     | (?<![\w:])(?P<name>(?:[A-Za-z_]\w*)?(?:::[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*)+{_SUFFIX})
     | (?<![^\s(]):(?P<one_colon>[A-Z]{{2}}\w++(?:::\w++)*+)(?!:)
     | (?<![^\s(])\#(?P<hashed>[A-Za-z_]\w*)
+    )
     """,
     re.VERBOSE,
 )
+_ENTITIES = {"&tm;": "\u2122", "&reg;": "\u00ae"}
+_ENTITY = re.compile(" ?&(?:tm|reg);")
 _BRACKETS = {")": "(", "]": "[", "}": "{"}
 
 
 def read_paragraphs(texts: Sequence[str]) -> list[Paragraph]:
     """A paragraph for each text between line breaks. A tag may span several."""
     paragraphs: list[list[Span]] = [[]]
-    for span in _read_spans("\n".join(" ".join(text.split()) for text in texts)):
+    joined = "\n".join(" ".join(text.split()) for text in texts)
+    for span in _read_spans(_ENTITY.sub(lambda found: _ENTITIES[found[0].strip()], joined)):
         first, *rest = span.text.split("\n")
         paragraphs[-1].append(Span(first, span.style))
         paragraphs += [[Span(text, span.style)] for text in rest]

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from .errors import LibraryNotFoundError
@@ -21,10 +21,21 @@ class Search(NamedTuple):
     """A function with one ``int *`` that returns ``stub_status`` in a stub for linking."""
     stub_status: int = 0
 
-    def open(self, ffi: Any, title: str, path: str | None = None) -> tuple[Any, str]:
+    def open(
+        self,
+        ffi: Any,
+        title: str,
+        path: str | None = None,
+        *,
+        objection: Callable[[Any], str | None] = lambda library: None,
+    ) -> tuple[Any, str]:
+        """``objection`` says why a library will not do."""
         if chosen := path or os.environ.get(self.variable):
             try:
-                return ffi.dlopen(chosen), chosen
+                library = ffi.dlopen(chosen)
+                if not path and (reason := objection(library)):
+                    raise OSError(reason)
+                return library, chosen
             except OSError as error:
                 origin = "" if path else f", which {self.variable} names"
                 raise LibraryNotFoundError(
@@ -37,12 +48,15 @@ class Search(NamedTuple):
             except OSError as error:
                 tried.append(f"{candidate}: {_reason(error)}")
                 continue
-            if not self._is_stub(ffi, library):
+            if self._is_stub(ffi, library):
+                tried.append(
+                    f"{_loaded_from(candidate)}: the toolkit's stub, which is only for linking"
+                )
+                ffi.dlclose(library)
+            elif reason := objection(library):
+                tried.append(f"{_loaded_from(candidate)}: {reason}")
+            else:
                 return library, _loaded_from(candidate)
-            tried.append(
-                f"{_loaded_from(candidate)}: the toolkit's stub, which is only for linking"
-            )
-            ffi.dlclose(library)
         attempts = "".join(f"\n  {attempt}" for attempt in tried)
         raise LibraryNotFoundError(
             f"cannot find {title}. Tried:{attempts}\n"
