@@ -47,6 +47,7 @@ class Loader:
     install: str
     linux: tuple[str, ...] = ()
     windows: tuple[str, ...] = ()
+    wheel: str | None = None
     pathfinder: str | None = None
     stub_probe: str | None = None
     stub_status: int = 0

@@ -23,7 +23,7 @@ class SupportsCudaStream(Protocol):
 
 
 class CurrentStream:
-    """`cudajit.CURRENT_STREAM`: at each call, the current stream of the arrays' library."""
+    """At each call, the current stream of the arrays' library, or with none, the default stream."""
 
     def __reduce__(self) -> str:
         return "CURRENT_STREAM"

@@ -1,4 +1,7 @@
-"""A kernel's parameters, with the types and layouts that the compiler gave them."""
+"""A kernel's parameters, with the types and layouts that the compiler gave them.
+
+Pickles name this module, so its path must go on loading.
+"""
 
 from __future__ import annotations
 
@@ -79,7 +82,3 @@ class Signature:
 
     def __repr__(self) -> str:
         return f"<Signature {self}>"
-
-
-# Pickles hold these names, so they are the public ones.
-CType.__module__ = Parameter.__module__ = Signature.__module__ = "cudajit"

@@ -1,5 +1,6 @@
 """Finds and opens a shared library."""
 
+import glob
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -15,6 +16,9 @@ class Search(NamedTuple):
     """A sentence on how to get the library."""
     linux: Sequence[str] = ()
     windows: Sequence[str] = ()
+    wheel: str | None = None
+    """A pattern for the file in a folder of `sys.path`. cuda-pathfinder would find that too, but
+    prefers any release that another package has loaded already."""
     pathfinder: str | None = None
     """The library's name in cuda-pathfinder, which is asked after the files above."""
     stub_probe: str | None = None
@@ -69,6 +73,9 @@ class Search(NamedTuple):
                 yield name
             else:
                 tried.append(f"{name}: no such file")
+        for folder in sys.path if self.wheel else ():
+            pattern = os.path.join(glob.escape(os.path.abspath(folder)), self.wheel or "")
+            yield from sorted(glob.glob(pattern), reverse=True)
         if self.pathfinder:
             try:
                 from cuda.pathfinder import load_nvidia_dynamic_lib

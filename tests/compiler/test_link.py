@@ -1,12 +1,15 @@
 """`cudajit.link`, with the real nvJitLink."""
 
 import pickle
+import subprocess
+import sys
 
 import pytest
 
 import cudajit
 from cudajit_bindings import CompileError
 from tests.compiler.support import build, signatures
+from tests.support.gcc import shared_library
 
 CALLER = """
 __device__ float twice(float);
@@ -122,3 +125,17 @@ def test_what_cannot_be_linked_is_refused(inputs, arguments, message):
 def test_a_cubin_for_another_architecture_is_an_error():
     with pytest.raises(CompileError, match=r"(?s)for sm_90.*kernel.cu \(sm_80\)"):
         cudajit.link(caller(**CUBIN), build(CALLEE, arch=80, **CUBIN))
+
+
+def test_an_older_release_that_another_package_has_loaded_is_passed_over(tmp_path):
+    """As after `import torch`, with PyTorch for CUDA 12 beside our wheels for 13."""
+    names = "libnvrtc.so.12", "libnvJitLink.so.12"
+    older = [str(shared_library(tmp_path / it, "int old;", f"-Wl,-soname,{it}")) for it in names]
+    script = f"""if True:
+        import ctypes, cudajit
+        loaded = [ctypes.CDLL(path, ctypes.RTLD_GLOBAL) for path in {older}]
+        source = "#include <cub/warp/warp_reduce.cuh>\\n__global__ void k() {{}}"
+        print(cudajit.link(cudajit.compile(source, arch=90, target="ltoir", cache=False)).kernels)
+    """
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (result.stdout, result.stderr) == ("('k',)\n", "")

@@ -49,7 +49,8 @@ def test_no_import_of_our_own_is_hidden(name):
     functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
     inner = [it for node in functions for it in ast.walk(node)]
     late = [ast.unparse(it) for it in inner if isinstance(it, ast.Import | ast.ImportFrom)]
-    assert set(late) <= {"import numpy"}  # which is optional
+    # NumPy is optional, and the package itself imports everything on first use.
+    assert name == "__init__.py" or set(late) <= {"import numpy"}
     assert name == "__main__.py" or not re.search(r"^import cudajit$", MODULES[name], re.MULTILINE)
 
 

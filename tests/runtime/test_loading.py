@@ -59,7 +59,8 @@ def test_windows_has_its_own_name(monkeypatch):
 
 
 def test_a_missing_library_says_what_was_tried_and_what_to_install():
-    missing = nvrtc._library.search._replace(linux=["/absent/libnvrtc.so"], pathfinder="absent")
+    absent = {"linux": ["/absent/libnvrtc.so"], "wheel": "absent", "pathfinder": "absent"}
+    missing = nvrtc._library.search._replace(**absent)
     with pytest.raises(cudajit.LibraryNotFoundError) as caught:
         missing.open(nvrtc.ffi, "NVRTC")
     for words in ("/absent/libnvrtc.so", "cuda-pathfinder", "cudajit[cu13]", "_NVRTC_LIBRARY"):

@@ -32,7 +32,7 @@ _TOPICS = {
 _TOPIC_OF_MODULE = {
     "cudajit._compiler": "compile",
     "cudajit._types.signature": "compile",
-    "cudajit._dtypes": "memory",
+    "cudajit._types.dtypes": "memory",
     "cudajit_bindings._runtime.handles": "bindings",
     "cudajit_bindings._runtime.options": "bindings",
     "cudajit_bindings._runtime.structs": "bindings",
@@ -46,6 +46,8 @@ def pages() -> Pages:
     entries: dict[str, list[str]] = defaultdict(list)
     for name, value in public.items():
         entries[_topic_of(name, value)].append(_entry(name, value))
+    text = inspect.getdoc(cudajit.CURRENT_STREAM) or ""
+    entries["stream"].append(directive("py:data", "CURRENT_STREAM", text, module="cudajit"))
     entries["signatures"] = [
         "These describe what functions take and return. They are not meant to be imported.",
         *_signature_types(public),
