@@ -57,10 +57,14 @@ class _Field:
             return
         if self.address:
             self.scope.enter_context(torch.cuda.stream(torch.cuda.ExternalStream(self.address)))
+        yield self._tensors(torch, "cudajit, tensors", self.stream)
+        if not self.address:
+            yield self._tensors(torch, "cudajit, current", cudajit.CURRENT_STREAM)
+
+    def _tensors(self, torch: Any, name: str, stream: Any) -> Contender:
         x, y = torch.ones(N, device="cuda"), torch.zeros(N, device="cuda")
-        launch = self.kernel[GRID, BLOCK, self.stream]
-        run = loop("launch(1.0, x, y, n)", launch=launch, x=x, y=y, n=N)
-        yield Contender("cudajit, tensors", run, lambda calls: bool((y == calls).all()))
+        run = loop("launch(1.0, x, y, n)", launch=self.kernel[GRID, BLOCK, stream], x=x, y=y, n=N)
+        return Contender(name, run, lambda calls: bool((y == calls).all()))
 
     def plain(self) -> Iterator[Contender]:
         for function, call in {"launch": "cuLaunchKernel", "launch_ex": "cuLaunchKernelEx"}.items():
@@ -141,12 +145,15 @@ def with_peers(rounds: int) -> Report:
     own, default = races.values()
     prepared, inline, tensors = (f"cudajit, {how}" for how in ("prepared", "inline", "tensors"))
     results = [
-        compare("prepared launch", own, prepared, PLAIN_C, 1.15),
+        compare("prepared launch", own, prepared, PLAIN_C, 1.1),
         compare("prepared launch", own, prepared, PEERS, 1),
         compare(_CHANGING, own, "cudajit, changing", PLAIN_C),
         compare("`kernel[grid, block](...)`", default, inline, PEERS, 1),
         compare("`kernel[grid, block, stream](...)`", own, inline, PEERS, 1),
-        compare("launch with two torch tensors", default, tensors, PLAIN_C, 1.35),
+        compare(
+            "two torch tensors on `CURRENT_STREAM`", default, "cudajit, current", PLAIN_C, 1.35
+        ),
+        compare("the same, on the default stream", default, tensors, PLAIN_C, 1.35),
         compare("the same, on another stream", own, tensors, PLAIN_C, 1.35),
     ]
     return Report(results, {"launch on a stream": own, "launch on the default stream": default})

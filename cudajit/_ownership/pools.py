@@ -5,7 +5,14 @@ from __future__ import annotations
 from cudajit._ownership import upkeep
 from cudajit._ownership.contexts import relaxed
 from cudajit._ownership.queues import PER_THREAD, Queue
-from cudajit._ownership.resources import Claim, Kind, Resource, postponed, release_postponed
+from cudajit._ownership.resources import (
+    Claim,
+    Kind,
+    Resource,
+    postponed,
+    queuing,
+    release_postponed,
+)
 from cudajit._ownership.shares import thread
 from cudajit._ownership.streams import Lender, StreamClaim
 from cudajit_bindings import driver as cu
@@ -36,22 +43,23 @@ def allocate(stream: StreamClaim, nbytes: int) -> Claim | None:
     """Return None where plain memory must do instead."""
     queue = stream.queue
     # A finalizer on another thread could not name this thread's stream.
-    if not queue.context.has_pools or queue.address == PER_THREAD or queue.capture:
+    if not queue.context.has_pools or queue.address == PER_THREAD:
         return None
     if postponed[False]:
         release_postponed(may_wait=False)
-    parent = stream.hold() if queue.is_transient else queue.handle_share()
+    share = stream.hold()
+    parent = share if queue.is_transient else queue.handle_share()
     memory = _PoolMemory(_POOLED, 0, queue.context, nbytes, parent)
     memory.home = queue
-    claim = Claim(memory, object())
+    claim = Claim(memory, None)
 
     def make() -> None:
         memory.address = relaxed(queue.call, cu.cuMemAllocAsync, nbytes, queue.address)
         claim.share = memory.own()
+        queue.batches[-1].add(memory, None)  # the allocation is work that an export must wait for
+        if queue.is_transient:
+            queuing(queue.mark_and_poll)
 
-    def unless_captured() -> bool:  # what a graph allocates exists only while it runs
-        return queue.context.holding(lambda: queue.visit(make, is_vouched=True))
-
-    # The allocation is work on the memory, which an export must wait for.
-    is_made = upkeep.with_room(stream.submit, unless_captured, (), (claim,))
+    # As a visitor, since what a graph allocates exists only while it runs.
+    is_made = upkeep.with_room(queue.context.holding, queue.visit, make, True)
     return claim if is_made else None

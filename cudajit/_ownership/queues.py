@@ -175,9 +175,7 @@ class Queue:
         elif batch.has_all(claims, foreign):
             return batch
         if self.load >= _BATCH_BYTES:
-            self.load = 0
-            self.mark(is_vouched=True)
-            self.poll()
+            self.mark_and_poll()
             return self.keep(claims, shares, foreign)
         for claim, share in zip(claims, shares, strict=False):
             if (resource := claim.resource) in batch.operands:
@@ -221,7 +219,7 @@ class Queue:
         """Ask the driver as well, since another library may be capturing this stream."""
         return self.capture is not None or self.call(is_out_of_use, self.address)
 
-    def visit(self, action: Callable[[], object], *, is_vouched: bool = False) -> bool:
+    def visit(self, action: Callable[[], object], is_vouched: bool = False) -> bool:
         """Use the stream's handle from any thread, unless it is gone or being captured.
 
         Meanwhile it is not destroyed, and no capture of ours begins. Says whether the action ran.
@@ -259,6 +257,12 @@ class Queue:
             batch.events.append(_NOTHING_RAN)
         if batch.events:
             self.context.marked.add(self)
+
+    def mark_and_poll(self) -> None:
+        """For a caller who has been given the stream."""
+        self.load = 0
+        self.mark(is_vouched=True)
+        self.poll()
 
     def poll(self) -> None:
         """Drop the operands behind every mark that has passed."""
@@ -322,7 +326,9 @@ class Queue:
 
 def is_out_of_use(stream: int) -> bool:
     """Say whether a stream is being captured, or is the default one while a blocking one is."""
-    status = cu.ffi.new("CUstreamCaptureStatus *")
+    if stream > LEGACY:
+        return bool(cu.cuStreamIsCapturing(stream))
+    status = cu.ffi.new("CUstreamCaptureStatus *")  # for the bare call, which raises nothing
     failure = bare.cuStreamIsCapturing(stream, status)
     if failure != cu.CUDA_ERROR_STREAM_CAPTURE_IMPLICIT:
         check(failure, "cuStreamIsCapturing")

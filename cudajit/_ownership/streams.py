@@ -111,8 +111,7 @@ class StreamClaim(Claim):
                     queue.keep(kept, shares, foreign)
                     operands.clear()
                 if batch is not None and queue.is_transient:
-                    queue.mark(is_vouched=True)
-                    queue.poll()
+                    queue.mark_and_poll()
         finally:
             del shares, contexts  # or a traceback would hold them
             thread.is_queuing = was_queuing
@@ -141,8 +140,7 @@ class StreamClaim(Claim):
         queues = [] if queue.is_transient else [queue]
         has_ended = settle(queues, functools.partial(self.call, wait, queue.address))
         if queue.is_transient:
-            self.call(functools.partial(queue.mark, is_vouched=True))
-            queue.poll()
+            self.call(queue.mark_and_poll)
         return has_ended
 
     def join(self, capture: Capture, begin: Callable[[], object]) -> None:

@@ -9,12 +9,18 @@ import pytest
 import cudajit
 
 SOURCE = """
+// Unlike clock64(), this does not jump when another process's turn moves a kernel to another SM.
+__device__ long long nanoseconds() {
+    long long now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    return now;
+}
 __global__ void late_copy(const float* in, float* out, long long delay) {
-    for (long long start = clock64(); clock64() - start < delay;) {}
+    for (long long start = nanoseconds(); nanoseconds() - start < delay;) {}
     out[threadIdx.x] = in[threadIdx.x];
 }
 """
-SLOW = 200_000_000  # cycles
+SLOW = 100_000_000  # nanoseconds, or for PyTorch cycles
 LENGTH, LAYERS = 16 << 20, 200  # 64 MiB each
 
 
@@ -72,7 +78,7 @@ def test_tensors_take_no_more_memory_than_their_addresses(kernel, torch, place, 
                 x = 2 * x / 2
                 y = torch.empty_like(x)
                 arrays = (x[:8], y) if spell else (x.data_ptr(), y.data_ptr())
-                kernel[1, 4, stream](*arrays, 1_000_000)
+                kernel[1, 4, stream](*arrays, 500_000)
                 if spell and stream is not None:
                     head.copy_from(y[:4], stream)
                 x = y
@@ -104,7 +110,7 @@ def test_cupy_arrays_take_no_more_memory_than_their_addresses(kernel, cupy, plac
             theirs.begin_capture()
         for _ in range(LAYERS):
             y = cupy.empty_like(x)
-            kernel[1, 4, stream](x[:8], y, 1_000_000)
+            kernel[1, 4, stream](x[:8], y, 500_000)
             x = y
         if place == "graph":
             graph = theirs.end_capture()

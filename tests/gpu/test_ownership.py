@@ -14,13 +14,19 @@ import cudajit
 from cudajit import driver as cu
 
 SOURCE = """
+// Unlike clock64(), this does not jump when another process's turn moves a kernel to another SM.
+__device__ long long nanoseconds() {
+    long long now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    return now;
+}
 __global__ void late_copy(const int* in, int* out, long long delay) {
-    for (long long start = clock64(); clock64() - start < delay;) {}
+    for (long long start = nanoseconds(); nanoseconds() - start < delay;) {}
     *out = *in;
 }
 __global__ void speak() { printf("last words\\n"); }
 """
-A_SECOND = 2_000_000_000  # cycles, about
+A_SECOND = 1_000_000_000
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +82,7 @@ def test_ctrl_c_in_a_full_queue_leaves_the_operands_held(kernel):
             for index in range(len(targets)):
                 source = cudajit.empty(1, "int32", stream=home).fill(7, home)
                 stream.wait(home)
-                kernel[1, 1, stream](source, targets[index:], 100_000)
+                kernel[1, 1, stream](source, targets[index:], 50_000)
     finally:
         signal.signal(signal.SIGALRM, previous)
     del source
