@@ -99,9 +99,8 @@ if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
     def __getattr__(name):
         if name not in __all__:
             if name.islower() and name[0] != "_":  # perhaps a library that has no file here
-                from cudajit._reexport import further_library
-
-                if library := further_library(name):
+                reexport = __import__("cudajit._reexport", fromlist=["further_library"])
+                if library := reexport.further_library(name):
                     return globals().setdefault(name, library)
             raise AttributeError(f"module 'cudajit' has no attribute {name!r}")
         if name in _HOMES:
