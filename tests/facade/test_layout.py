@@ -49,8 +49,7 @@ def test_no_import_of_our_own_is_hidden(name):
     functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
     inner = [it for node in functions for it in ast.walk(node)]
     late = [ast.unparse(it) for it in inner if isinstance(it, ast.Import | ast.ImportFrom)]
-    # NumPy is optional, and the package itself imports everything on first use.
-    assert name == "__init__.py" or set(late) <= {"import numpy"}
+    assert set(late) <= {"import numpy"}  # which is optional
     assert name == "__main__.py" or not re.search(r"^import cudajit$", MODULES[name], re.MULTILINE)
 
 
