@@ -26,3 +26,13 @@ def pytest_runtest_setup(item):
         if item.config.getoption("--require-gpu"):
             pytest.exit(f"no GPU: {reason}", returncode=1)
         pytest.skip(f"no GPU: {reason}")
+
+
+@pytest.fixture(scope="module")
+def torch():
+    return pytest.importorskip("torch")
+
+
+@pytest.fixture(scope="module")
+def cupy():
+    return pytest.importorskip("cupy")

@@ -7,38 +7,17 @@ import numpy as np
 import pytest
 
 import cudajit
+from tests.gpu.delays import LATE_COPY
 
-SOURCE = """
-// Unlike clock64(), this does not jump when another process's turn moves a kernel to another SM.
-__device__ long long nanoseconds() {
-    long long now;
-    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
-    return now;
-}
-__global__ void late_copy(const float* in, float* out, long long delay) {
-    for (long long start = nanoseconds(); nanoseconds() - start < delay;) {}
-    out[threadIdx.x] = in[threadIdx.x];
-}
-"""
 SLOW = 100_000_000  # nanoseconds, or for PyTorch cycles
 LENGTH, LAYERS = 16 << 20, 200  # 64 MiB each
 
 
 @pytest.fixture(scope="module")
 def kernel():
-    kernel = cudajit.compile(SOURCE)["late_copy"]
+    kernel = cudajit.compile(LATE_COPY)["late_copy"]
     kernel[1, 1](cudajit.zeros(1, "float32"), cudajit.zeros(1, "float32"), 0)  # loading waits
     return kernel
-
-
-@pytest.fixture
-def torch():
-    return pytest.importorskip("torch")
-
-
-@pytest.fixture
-def cupy():
-    return pytest.importorskip("cupy")
 
 
 def choose(name, theirs):

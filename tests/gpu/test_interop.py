@@ -44,16 +44,6 @@ def widen():
 
 
 @pytest.fixture
-def torch():
-    return pytest.importorskip("torch")
-
-
-@pytest.fixture
-def cupy():
-    return pytest.importorskip("cupy")
-
-
-@pytest.fixture
 def jnp():
     return pytest.importorskip("jax.numpy")
 

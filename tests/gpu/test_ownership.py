@@ -12,27 +12,16 @@ import pytest
 
 import cudajit
 from cudajit import driver as cu
+from tests.gpu.delays import LATE_COPY
 
-SOURCE = """
-// Unlike clock64(), this does not jump when another process's turn moves a kernel to another SM.
-__device__ long long nanoseconds() {
-    long long now;
-    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
-    return now;
-}
-__global__ void late_copy(const int* in, int* out, long long delay) {
-    for (long long start = nanoseconds(); nanoseconds() - start < delay;) {}
-    *out = *in;
-}
-__global__ void speak() { printf("last words\\n"); }
-"""
+SOURCE = LATE_COPY + '__global__ void speak() { printf("last words\\n"); }'
 A_SECOND = 1_000_000_000
 
 
 @pytest.fixture(scope="module")
 def kernel():
     kernel = cudajit.compile(SOURCE)["late_copy"]
-    kernel[1, 1](cudajit.zeros(1, "int32"), cudajit.zeros(1, "int32"), 0)  # loading waits
+    kernel[1, 1](cudajit.zeros(1, "float32"), cudajit.zeros(1, "float32"), 0)  # loading waits
     return kernel
 
 
@@ -47,7 +36,7 @@ def run(script):
 
 @pytest.mark.parametrize("name", ["event", "stream"])
 def test_closing_what_another_thread_waits_for(kernel, name):
-    stream, x = cudajit.Stream(), cudajit.zeros(1, "int32")
+    stream, x = cudajit.Stream(), cudajit.zeros(1, "float32")
     kernel[1, 1, stream](x, x, A_SECOND // 4)
     waitable = {"event": cudajit.Event().record(stream), "stream": stream}[name]
     closer = threading.Timer(0.05, waitable.close)
@@ -59,7 +48,7 @@ def test_closing_what_another_thread_waits_for(kernel, name):
 
 def test_no_launch_waits_for_another_streams_kernel(kernel):
     busy, stream = cudajit.Stream(non_blocking=True), cudajit.Stream(non_blocking=True)
-    x, buffers = cudajit.zeros(1, "int32"), [cudajit.empty(4 << 20, "int32") for _ in range(40)]
+    x, buffers = cudajit.zeros(1, "float32"), [cudajit.empty(4 << 20, "float32") for _ in range(40)]
     gc.collect()
     before = cudajit.stats().buffers
     kernel[1, 1, busy](x, x, A_SECOND)
@@ -73,20 +62,20 @@ def test_no_launch_waits_for_another_streams_kernel(kernel):
 
 def test_ctrl_c_in_a_full_queue_leaves_the_operands_held(kernel):
     home, stream = cudajit.Stream(non_blocking=True), cudajit.Stream(non_blocking=True)
-    targets = cudajit.zeros(100_000, "int32")
+    targets = cudajit.zeros(100_000, "float32")
     kernel[1, 1, stream](targets, targets, A_SECOND)
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
             signal.setitimer(signal.ITIMER_REAL, 0.6)
             for index in range(len(targets)):
-                source = cudajit.empty(1, "int32", stream=home).fill(7, home)
+                source = cudajit.empty(1, "float32", stream=home).fill(7, home)
                 stream.wait(home)
                 kernel[1, 1, stream](source, targets[index:], 50_000)
     finally:
         signal.signal(signal.SIGALRM, previous)
     del source
-    others = [cudajit.empty(1, "int32", stream=home).fill(9, home) for _ in range(100)]
+    others = [cudajit.empty(1, "float32", stream=home).fill(9, home) for _ in range(100)]
     assert set(targets.to_numpy(stream).tolist()) == {0, 7}
     assert len(others) == 100
 

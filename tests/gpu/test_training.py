@@ -10,11 +10,6 @@ import pytest
 NORMS, MODES = ("pytorch", "tensors", "addresses"), ("eager", "default", "reduce-overhead")
 
 
-@pytest.fixture(scope="module")
-def torch():
-    return pytest.importorskip("torch")
-
-
 @pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
 def test_the_operator_passes_opcheck_and_agrees_with_pytorch(torch, dtype):
     from examples.pytorch_rmsnorm import forward, rms_norm
