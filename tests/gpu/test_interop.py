@@ -261,6 +261,8 @@ def test_cupy_shares_a_buffer_after_our_work(widen, cupy, protocol):
 
 
 def test_cupy_takes_our_streams(cupy):
+    if not hasattr(cupy.cuda.Stream, "from_external"):
+        pytest.skip("needs CuPy 14")
     stream = cudajit.Stream()
     assert cupy.cuda.Stream.from_external(stream).ptr == int(stream.handle)
 
