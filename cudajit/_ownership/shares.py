@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import _thread
+import ctypes
 import functools
 import threading
 import weakref
@@ -12,6 +12,11 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 CLOSED = "it was closed"
+
+# Not a second signal, which would run the user's handler twice, or be ignored in a background job.
+_raise_in_thread = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_ulong, ctypes.py_object)(
+    ("PyThreadState_SetAsyncExc", ctypes.pythonapi)
+)
 
 
 class _Thread(threading.local):
@@ -67,13 +72,13 @@ def _wait_for_the_end(action: Callable[[T], object], subject: T) -> Generator[No
         action(subject)
         if not isinstance(error, KeyboardInterrupt):
             raise
-        _InterruptWhenDropped()
+        _CalledWhenDropped(_raise_in_thread, threading.get_ident(), KeyboardInterrupt)
 
 
-class _InterruptWhenDropped:
-    """Sends a Ctrl-C on, past the end of a finalizer. After a call, it would arrive at once."""
+class _CalledWhenDropped(functools.partial[object]):
+    """Sends an interrupt on. After a plain call, it would arrive inside the finalizer again."""
 
-    __del__ = staticmethod(_thread.interrupt_main)
+    __del__ = functools.partial.__call__
 
 
 def locked(lock: threading.RLock, function: Callable[..., T], *arguments: Any) -> T:

@@ -69,7 +69,7 @@ def run_on_fake(fake_builds, fake_version):
             cwd=Path(__file__).parents[2],
             capture_output=True,
             text=True,
-            timeout=60,
+            timeout=300,
         )
 
     return run

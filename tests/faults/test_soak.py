@@ -7,7 +7,9 @@ OPERATIONS = 100_000
 
 def test_soak(run_on_fake):
     result = run_on_fake(f"""
+        import signal
         from tests.gpu import soak
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # as in a background job
         fake.configure(recording=False)
         fake.set_parameters(8, 8)
         soak.Worker.kernels_run = False
