@@ -103,14 +103,15 @@ test-no-speedups:
 
 # Python is not built with the sanitizer, so that is preloaded, with libstdc++ for NVRTC's
 # exceptions. Its dlopen ignores the run path by which NVRTC finds its builtins. Python frees little
-# at exit, so leaks are left to the tests that count references.
+# at exit, so leaks are left to the tests that count references. Of the injected faults, which are
+# slow here, only those in launches reach the C.
 test-asan: $(VENV_DIR)/.has-dev $(BINDINGS)
 	@LD_LIBRARY_PATH="$$(echo "$$PWD"/$(VENV_DIR)/lib/python*/site-packages/nvidia/cu*/lib)" \
 		CFLAGS='-g -O1 -fno-omit-frame-pointer -fsanitize=address' CC=gcc \
 		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONMALLOC=malloc CI=true \
 		$(MAKE) --no-print-directory test DEST=build/asan \
 		PRELOAD="LD_PRELOAD=$$(gcc -print-file-name=libasan.so):$$(gcc -print-file-name=libstdc++.so)" \
-		TESTS='--capture=sys $(or $(TESTS),$(CALLING_TESTS))'
+		TESTS='--capture=sys $(or $(TESTS),$(CALLING_TESTS) -k "launch or not test_faults")'
 
 test-free-threaded:
 	@$(MAKE) --no-print-directory test DEST=build/free-threaded \
