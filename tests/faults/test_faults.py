@@ -21,6 +21,7 @@ def _stage(fake, prepare):
     """The collector runs only when asked, and passes over all that the tests have imported."""
     fake.configure(recording=False)
     fake.set_parameters(8, 8)
+    callbacks, gc.callbacks[:] = gc.callbacks.copy(), []  # Hypothesis's would swallow a Ctrl-C
     gc.freeze()
     gc.disable()
     try:
@@ -30,6 +31,7 @@ def _stage(fake, prepare):
     finally:
         gc.enable()
         gc.unfreeze()
+        gc.callbacks[:] = callbacks
 
 
 @pytest.fixture(scope="module")
