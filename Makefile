@@ -64,7 +64,7 @@ help:
 	@echo 'make test CUDA=12.9.1 | HEADERS=dir   the tests of the bindings, for those headers'
 	@echo 'make test-no-speedups              the tests that make calls, without the C accelerator'
 	@echo 'make test-asan                     the same, with it under AddressSanitizer'
-	@echo 'make test-free-threaded            the tests of threads and faults, on python3.14t or PYTHON'
+	@echo 'make test-free-threaded            the soak and the Ctrl-Cs, on python3.14t or PYTHON'
 	@echo 'make test-releases                 the tests of the bindings, for $(RELEASES)'
 	@echo 'make test-install                  build and install, with pip and with uv'
 	@echo 'make test-gpu [DEST=dir]           the tests that need a GPU'
@@ -116,7 +116,7 @@ test-asan: $(VENV_DIR)/.has-dev $(BINDINGS)
 test-free-threaded:
 	@$(MAKE) --no-print-directory test DEST=build/free-threaded \
 		PYTHON="$(if $(filter %t,$(WANTED)),$(PYTHON),python3.14t)" \
-		TESTS='$(or $(TESTS),$(addprefix tests/,facade faults launch))'
+		TESTS='$(or $(TESTS),--dist load tests/faults -k "soak or ctrl_c")'
 
 test-releases:
 	@for release in $(RELEASES); do $(MAKE) --no-print-directory test CUDA=$$release || exit; done

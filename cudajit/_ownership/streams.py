@@ -91,13 +91,11 @@ class StreamClaim(Claim):
         shares, contexts = [], [context.share]
         try:
             thread.is_queuing = True
+            # Python may leave a loop's last jump outside the `try` if the body ends in an `if`.
             for claim in (*kept, *used, self):
-                resource = claim.resource
-                if resource.context is not context:
-                    contexts.append(resource.context.share)
-                shares.append(claim.share)
-                if claim.share is None or resource.is_released or resource.context.closed:
-                    claim.hold()
+                if claim.resource.context is not context:
+                    contexts.append(claim.resource.context.share)
+                shares.append(claim.hold())
             if queue.is_transient and kept and isinstance(lender := shares[-1], Lender):
                 foreign = (*foreign, (lender.owner, 0))
             batch = queue.keep(kept, shares, foreign) if kept or foreign else None
