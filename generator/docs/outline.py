@@ -45,10 +45,6 @@ class Outline:
 
         comments = source.comments
         limits = [comment.start for comment in comments[1:]] + [len(source.code)]
-        for index in reversed(range(len(comments) - 1)):
-            # A group may be closed between a comment and its declaration.
-            if "".join(comments[index + 1].lines).strip() == "@}":
-                limits[index] = limits[index + 1]
         for previous, comment, limit in zip([None, *comments], comments, limits, strict=False):
             self._sort(comment, previous, limit)
         for comment in source.plain_comments:

@@ -129,13 +129,3 @@ def test_the_notice_is_the_opening_comment():
     sample = Sample("/*\n * Copyright Example.\n *\n * Keep this.\n */\n/** One. */\n#define A 1\n")
     assert sample.docs.notice == "Copyright Example.\n\nKeep this."
     assert Sample("/* Just a remark. */\nint f(void);").docs.notice == ""
-
-
-def test_a_group_that_closes_after_a_comment_does_not_part_it_from_its_declaration():
-    sample = Sample("""
-        /** @{ */
-        /** A point. */
-        /** @} */
-        typedef struct { int x; } Point;
-    """)
-    assert sample["Point"] == "A point."
