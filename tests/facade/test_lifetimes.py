@@ -275,7 +275,7 @@ def test_what_launches_put_off_is_freed_once_the_stream_is_ready(fake, kernel):
 
 def test_a_reset_in_the_middle_of_a_call_on_the_same_thread_follows_that_call(fake):
     stream, device = cudajit.Stream(), cudajit.Device(0)
-    previous = cudajit.set_call_hook(lambda name, _: "Synchronize" in name and device.reset())
+    previous = cudajit.set_call_hook(lambda name, _: "StreamSync" in name and device.reset())
     try:
         stream.synchronize()
     finally:
