@@ -10,8 +10,10 @@ from cudajit._compiler.targets import Target
 from cudajit._types.signature import CType, Parameter, Signature
 
 # Raise this for any change that an older reader would misread, and go on reading the old formats.
-FORMAT = 1
+# Format 2 adds the PTX.
+FORMAT = 2
 _MAGIC = b"cudajit program "
+_FIRST_LINES = [b"%b%d" % (_MAGIC, number) for number in range(1, FORMAT + 1)]
 
 
 class Entry(NamedTuple):
@@ -30,10 +32,11 @@ class Contents(NamedTuple):
     kernels: tuple[Entry, ...]
     lowered_names: dict[str, str]  # the symbol of each expression in `kernels=`
     image: bytes
+    ptx: bytes = b""  # what a cubin was assembled from, if that is known
 
 
 def encode(contents: Contents) -> bytes:
-    """Return a line with the format's number, a line of JSON, and the image."""
+    """Return a line with the format's number, a line of JSON, the image and the PTX."""
     facts = {
         "name": contents.name,
         "arch": contents.arch,
@@ -42,9 +45,11 @@ def encode(contents: Contents) -> bytes:
         "kernels": [_encode_entry(entry) for entry in contents.kernels],
         "lowered_names": contents.lowered_names,
         "image_size": len(contents.image),
+        "ptx_size": len(contents.ptx),
     }
-    facts["checksum"] = _checksum(facts, contents.image)
-    return b"%b%d\n%b\n%b" % (_MAGIC, FORMAT, json.dumps(facts).encode(), contents.image)
+    code = contents.image + contents.ptx
+    facts["checksum"] = _checksum(facts, code)
+    return b"%b%d\n%b\n%b" % (_MAGIC, FORMAT, json.dumps(facts).encode(), code)
 
 
 def decode(data: bytes) -> Contents:
@@ -56,13 +61,14 @@ def decode(data: bytes) -> Contents:
             f"this program is stored in format {int(version)}, and this cudajit reads formats up "
             f"to {FORMAT}: upgrade cudajit, or compile the program again"
         )
-    line, _, image = rest.partition(b"\n")
+    line, _, code = rest.partition(b"\n")
     try:
         facts = json.loads(line)
-        if first_line != _MAGIC + b"1" or len(image) != facts["image_size"]:
+        image_size, ptx_size = facts["image_size"], 0 if version == b"1" else facts["ptx_size"]
+        if first_line not in _FIRST_LINES or len(code) != image_size + ptx_size:
             raise ValueError("its format or its size is wrong")
-        # The first programs of format 1 have none.
-        if "checksum" in facts and facts.pop("checksum") != _checksum(facts, image):
+        has_checksum = "checksum" in facts or version != b"1"  # the first programs had none
+        if has_checksum and facts.pop("checksum") != _checksum(facts, code):
             raise ValueError("its checksum is wrong")
         return Contents(
             name=facts["name"],
@@ -71,14 +77,15 @@ def decode(data: bytes) -> Contents:
             log=facts["log"],
             kernels=tuple(map(_decode_entry, facts["kernels"])),
             lowered_names=facts["lowered_names"],
-            image=image,
+            image=code[:image_size],
+            ptx=code[image_size:],
         )
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(f"this stored program is damaged: {error}") from error
 
 
-def _checksum(facts: dict[str, Any], image: bytes) -> int:
-    return zlib.crc32(image, zlib.crc32(json.dumps(facts).encode()))
+def _checksum(facts: dict[str, Any], code: bytes) -> int:
+    return zlib.crc32(code, zlib.crc32(json.dumps(facts).encode()))
 
 
 def _encode_entry(entry: Entry) -> dict[str, Any]:

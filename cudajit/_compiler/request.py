@@ -21,6 +21,7 @@ class Output(NamedTuple):
     image: bytes
     log: str
     lowered_names: dict[str, str]
+    ptx: bytes = b""  # of a cubin
 
 
 class Request(NamedTuple):
@@ -53,6 +54,7 @@ class Request(NamedTuple):
                 getattr(nvrtc, _GETTERS[self.target])(program),
                 nvrtc.nvrtcGetProgramLog(program),
                 {each: nvrtc.nvrtcGetLoweredName(program, each) for each in expressions},
+                nvrtc.nvrtcGetPTX(program) if self.target == "cubin" else b"",
             )
         finally:
             nvrtc.nvrtcDestroyProgram(program)

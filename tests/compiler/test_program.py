@@ -137,7 +137,7 @@ def test_a_worker_needs_no_nvrtc_to_open_it(tmp_path):
 
 
 def test_a_later_format_is_refused_by_name(many):
-    data = pickle.dumps(many).replace(b"cudajit program 1", b"cudajit program 9")
+    data = pickle.dumps(many).replace(b"cudajit program 2", b"cudajit program 9")
     with pytest.raises(ValueError, match=r"format 9.*upgrade cudajit"):
         pickle.loads(data)
 

@@ -20,7 +20,7 @@ from cudajit_bindings import nvrtc
 
 _MAGIC = b"cudajit cache 1\n"
 # Raise this with any change that makes a request give another result, or read other files.
-_KEY_VERSION = 2
+_KEY_VERSION = 3
 _DEFAULT_LIMIT = "1G"
 _UNITS = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30}
 _OUR_FILES = re.compile(r"[0-9a-f]{64}(\.[0-9]+-[0-9]+\.tmp)?")

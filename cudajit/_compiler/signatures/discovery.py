@@ -63,6 +63,7 @@ def build(request: Request, header_texts: Callable[[], list[str]]) -> Contents:
         kernels=tuple(sorted(entries, key=lambda entry: entry.name)),
         lowered_names=lowered_names,
         image=output.image,
+        ptx=output.ptx,
     )
 
 
