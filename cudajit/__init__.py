@@ -27,8 +27,11 @@ if TYPE_CHECKING:
     )
     from cudajit._compiler.compiling import compile
     from cudajit._compiler.linking import link
+    from cudajit._compiler.machine_code import Resources
+    from cudajit._compiler.many import compile_many
     from cudajit._compiler.options import OptionError
     from cudajit._compiler.program import Program
+    from cudajit._compiler.tools import ToolNotFoundError
     from cudajit._interop.streams import CURRENT_STREAM
     from cudajit._ownership.upkeep import Stats, stats
     from cudajit._types.dtypes import DType
@@ -66,6 +69,7 @@ __all__ = [
     "nvfatbin", "nvjitlink", "nvrtc", "pinned", "register", "set_call_hook", "stats", "stream",
     "to_device", "zeros",
 ]  # fmt: skip
+__all__ += ["Resources", "ToolNotFoundError", "compile_many"]
 __all__ += ["cufile", "nvml", "nvvm", "runtime"]
 
 # Where each name lives. Those in `__all__` but not here are submodules.
@@ -74,8 +78,11 @@ _HOMES = {
     for home, names in {
         "cudajit._compiler.compiling": "compile",
         "cudajit._compiler.linking": "link",
+        "cudajit._compiler.machine_code": "Resources",
+        "cudajit._compiler.many": "compile_many",
         "cudajit._compiler.options": "OptionError",
         "cudajit._compiler.program": "Program",
+        "cudajit._compiler.tools": "ToolNotFoundError",
         "cudajit._interop.streams": "CURRENT_STREAM",
         "cudajit._ownership.upkeep": "Stats stats",
         "cudajit._types.dtypes": "DType",

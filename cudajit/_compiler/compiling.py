@@ -4,19 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
+from typing import Literal
 
-from cudajit._compiler import errors, targets
-from cudajit._compiler import headers as device_headers
-from cudajit._compiler.cache import entries as disk_cache
-from cudajit._compiler.cache.includes import Includes
-from cudajit._compiler.contents import Contents
-from cudajit._compiler.options import Option, allow_caching, checked, parse, values
+from cudajit._compiler import building, targets
+from cudajit._compiler.options import Option, OptionError, checked, values
 from cudajit._compiler.program import Program, program_of
-from cudajit._compiler.request import Request
-from cudajit._compiler.signatures import discovery
+from cudajit._compiler.request import Compiler, Request
 from cudajit._compiler.source import Source, path_of, read, text_of
 from cudajit._compiler.targets import Arch, Target
-from cudajit_bindings import CompileError
+from cudajit._compiler.with_nvrtc.compiler import Nvrtc
 
 Folder = str | os.PathLike[str]
 
@@ -32,11 +28,12 @@ def compile(
     target: Target | None = None,
     name: str | None = None,
     cache: bool = True,
+    compiler: Literal["nvrtc", "nvcc"] = "nvrtc",
 ) -> Program:
-    """Compile CUDA C++ with NVRTC.
+    """Compile CUDA C++.
 
     :param source: The code, or the path of a file that holds it.
-    :param options: Any of NVRTC's options, such as ``["-DTILE=32", "--use_fast_math"]``.
+    :param options: The compiler's options, such as ``["-DTILE=32", "--use_fast_math"]``.
     :param headers: The text of headers, by the names under which the code includes them.
     :param include_dirs: Folders to search for headers. NVIDIA's are found unasked.
     :param kernels: Instances of template kernels to make, such as ``["scale<float>"]``.
@@ -47,55 +44,65 @@ def compile(
         architecture and the options imply, and otherwise a cubin.
     :param name: The source's file name in messages and in debug information.
     :param cache: Whether to use the disk cache.
+    :param compiler: NVRTC is quicker, but takes device code only. nvcc also takes files with host
+        code, Thrust or ``main``, and compiles their kernels.
     :raises CompileError: If the code does not compile.
     :raises OptionError: For a bad option, architecture or target.
+    :raises ToolNotFoundError: If nvcc is asked for, and it or the host's compiler is missing.
     """
+    request = request_of(
+        source, options, headers, include_dirs, kernels, arch, target, name, compiler
+    )
+    program = building.cached(request) if cache else None
+    return program or program_of(building.built(request, cache=cache))
+
+
+def request_of(
+    source: Source,
+    options: str | Iterable[str] | None,
+    headers: Mapping[str, Source] | None,
+    include_dirs: Folder | Iterable[Folder] | None,
+    kernels: str | Iterable[str] | None,
+    arch: Arch | None,
+    target: Target | None,
+    name: str | None,
+    compiler: str,
+) -> Request:
+    """Check the arguments of `compile`, and read the files that they name."""
+    chosen = _compiler(compiler)
     path = path_of(source)
     name = checked(os.fspath(name or path or "kernel.cu"), "name")
     text = text_of(source if path is None else read(path), path or "the source")
 
     folders = [_folder(folder) for folder in _as_list(include_dirs)]
     if path is not None and os.path.dirname(path) != os.path.dirname(name):
-        folders.insert(0, _folder(os.path.dirname(path)))  # NVRTC looks beside `name` only
-    parsed = [*(Option("--include-path", folder) for folder in folders), *parse(options)]
-    arch, target = targets.choose(arch, target, parsed)
+        folders.insert(0, _folder(os.path.dirname(path)))  # compilers look beside `name` only
+    parsed = [*(Option("--include-path", folder) for folder in folders), *chosen.parse(options)]
+    arch, target = targets.choose(arch, target, parsed, chosen)
     if (flag := targets.TARGET_OPTIONS.get(target)) and not values(parsed, flag):
         parsed.append(Option(flag))
 
-    request = Request(
+    return Request(
         name=name,
         source=text,
         headers=_header_texts(headers or {}),
         options=tuple(option for option in parsed if option.name != targets.ARCH_OPTION),
-        toolkit_dirs=device_headers.find().include_dirs,
+        toolkit_dirs=chosen.toolkit_dirs(),
         kernels=tuple(checked(kernel, "a name in kernels=") for kernel in _as_list(kernels)),
         arch=arch,
         target=target,
+        compiler=chosen,
     )
-    entry = disk_cache.entry_path(request) if cache and allow_caching(request.options) else None
-    if entry is None:
-        return program_of(_build(request, None))
-    contents = disk_cache.load(entry)
-    if contents is None:
-        includes = Includes(request)
-        contents = _build(request, includes)
-        if snapshot := includes.snapshot():
-            disk_cache.store(entry, snapshot, contents)
-    return program_of(contents)
 
 
-def _build(request: Request, includes: Includes | None) -> Contents:
-    try:
-        contents = discovery.build(request, lambda: (includes or Includes(request)).own_texts())
-    except CompileError as error:
-        raise errors.explained(error, request) from None
-    if not contents.image:
-        given = " ".join(map(str, request.options))
-        raise CompileError(
-            f"NVRTC made no {request.target} for {request.arch} with the options [{given}]",
-            log=contents.log,
-        )
-    return contents
+def _compiler(name: str) -> Compiler:
+    if name == Nvrtc.name:
+        return Nvrtc()
+    if name != "nvcc":
+        raise OptionError(f"compiler must be 'nvrtc' or 'nvcc', not {name!r}")
+    from cudajit._compiler.with_nvcc.compiler import Nvcc  # slow to import
+
+    return Nvcc()
 
 
 def _as_list(items: Folder | Iterable[Folder] | None) -> list[Folder]:

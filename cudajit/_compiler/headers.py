@@ -47,8 +47,17 @@ class Toolkit(NamedTuple):
 
 def find() -> Toolkit:
     """Search NVRTC's own installation, then wheels, conda, CUDA_HOME and the usual folders."""
-    roots = tuple(os.environ.get(name, "") for name in ("CONDA_PREFIX", "CUDA_HOME", "CUDA_PATH"))
-    return _find(str(library_of(nvrtc).path), nvrtc.nvrtcVersion(), roots)
+    return _find(str(library_of(nvrtc).path), nvrtc.nvrtcVersion(), named_roots())
+
+
+def named_roots() -> tuple[str, ...]:
+    """Return the installations of CUDA that the environment names."""
+    return tuple(filter(None, map(os.environ.get, ("CONDA_PREFIX", "CUDA_HOME", "CUDA_PATH"))))
+
+
+def usual_roots() -> list[str]:
+    """Return where a toolkit of any release is usually installed."""
+    return [root for root in _SYSTEM_ROOTS if "{}" not in root]
 
 
 def advice(header: str) -> str | None:
@@ -103,7 +112,7 @@ def _installations(
         yield _toolkit_folders(wheels if os.path.basename(prefix) == "lib" else prefix), True
     for entry in sys.path:
         yield _wheel_folders(os.path.abspath(os.path.join(entry, "nvidia")), version[0]), False
-    for root in filter(None, (*roots, *(root.format(*version) for root in _SYSTEM_ROOTS))):
+    for root in (*roots, *(root.format(*version) for root in _SYSTEM_ROOTS)):
         yield _toolkit_folders(root), False
         for platform in ("x86_64-linux", "sbsa-linux"):
             yield _toolkit_folders(os.path.join(root, "targets", platform)), False

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
+import re
 import struct
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, Literal
 
 from cudajit import nvjitlink
-from cudajit._compiler import source, targets
+from cudajit._compiler import device_runtime, source, targets
 from cudajit._compiler.contents import Contents, Entry
 from cudajit._compiler.options import OptionError, checked, words
 from cudajit._compiler.program import Program, contents_of, program_of
@@ -28,8 +29,7 @@ _INPUT_KINDS = {
     b"\xed\x43\x4e\x7f": "LTOIR",
     b"BC\xc0\xde": "LTOIR",
 }
-_ELF_TYPE, _ELF_MACHINE = 16, 18  # offsets in an ELF header
-_EXECUTABLE, _CUDA = 2, 190
+_ELF_MACHINE, _CUDA = 18, 190  # an offset in an ELF header, and what a cubin has there
 
 
 def link(
@@ -68,7 +68,15 @@ def link(
     target = "ptx" if "-ptx" in given else "cubin"
     heading = f"cannot link {checked(name, 'name')} for sm_{number}"
     _refuse_duplicates(pieces, heading)
-    linked, log = _run([f"-arch=sm_{number}", *given], pieces, target, heading)
+    _refuse_other_architectures(compiled, number, heading)
+    given.insert(0, f"-arch=sm_{number}")
+    try:
+        linked, log = _run(given, pieces, target, heading)
+    except CompileError as error:
+        if (library := device_runtime.needed_for(error)) is None:
+            raise
+        linked, log = _run(given, [*pieces, _piece(library, 0)], target, heading)
+    _refuse_undefined_variables(log, heading)
     return program_of(
         Contents(
             name=name,
@@ -105,7 +113,7 @@ def _piece(item: Input, position: int) -> tuple[str, bytes, str]:
         raise ValueError(f"{name} is not PTX, a cubin, a fatbin, LTO-IR, an object or a library")
     if kind == "CUBIN" and data[_ELF_MACHINE] != _CUDA:
         kind = "OBJECT"
-    elif kind == "CUBIN" and data[_ELF_TYPE] == _EXECUTABLE:
+    elif kind == "CUBIN" and images.is_linked(data):
         raise ValueError(f"{name} cannot be linked: compile it with -rdc=true or target='ltoir'")
     return kind, data + b"\0" if kind == "PTX" else data, name
 
@@ -132,6 +140,24 @@ def _refuse_duplicates(pieces: list[tuple[str, bytes, str]], heading: str) -> No
             log = f"error: {demangle.function(twice).name} is defined in {homes[twice]} and {name}"
             raise CompileError(f"{heading}:\n{log}", log=log)
         homes |= dict.fromkeys(symbols, name)
+
+
+def _refuse_other_architectures(compiled: list[Contents], number: str, heading: str) -> None:
+    """nvJitLink would say only "bad input"."""
+    for each in compiled:
+        made_for, wanted = (int(it.rstrip("af")) for it in (targets.parse(each.arch)[1], number))
+        if each.target == "cubin" and (made_for // 10 != wanted // 10 or made_for > wanted):
+            log = f"error: {each.name} ({each.arch}) is a cubin for another architecture"
+            mend = "Compile all for the same arch=, or to LTO-IR or PTX."
+            raise CompileError(f"{heading}:\n{log}\n{mend}", log=log)
+
+
+def _refuse_undefined_variables(log: str, heading: str) -> None:
+    """In an LTO link, nvJitLink only warns of them, and then each reads as zero."""
+    if symbols := re.findall("Unresolved extern variable '(.+?)'", log):
+        names = (demangle.function(symbol).name for symbol in symbols)
+        errors = "\n".join(f"error: no input defines the variable {name}" for name in names)
+        raise CompileError(f"{heading}:\n{errors}", log=f"{log}{errors}")
 
 
 def _run(
@@ -166,6 +192,8 @@ def _kernels(linked: bytes, known: list[Entry]) -> tuple[Entry, ...]:
         described[demangle.identity(entry.symbol)].add(entry[1:])
     entries = []
     for symbol in images.kernel_symbols(linked):
+        if device_runtime.owns(symbol):
+            continue
         same = list(described[demangle.identity(symbol)])
         name, signature = same[0] if len(same) == 1 else (demangle.function(symbol).name, None)
         entries.append(Entry(symbol, name, signature))

@@ -1,14 +1,14 @@
-"""Check NVRTC's options, and give each one spelling.
+"""Check a compiler's options, and give each one spelling: NVRTC's long name.
 
-The loaded NVRTC has the last word: an option that the bindings do not list is passed on as it is.
+The compiler has the last word: an option that the bindings do not list is passed on as it is.
 """
 
 from __future__ import annotations
 
-import difflib
+import os
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from cudajit_bindings import CompileError
@@ -16,13 +16,23 @@ from cudajit_bindings.nvrtc.options import OPTIONS
 
 _CONTROL = "[\x00-\x1f\x7f-\x9f\u2028\u2029]"
 _SPELLING = r"(-[DUI])=?\s*(.*)|(-[^=\s]+)(?:\s*=|\s+|$)(.*)"
-_KNOWN = {name: option for option in OPTIONS for name in (option.name, option.short_name) if name}
+_PASSED_ON = ("--ptxas-options", "--compiler-options", "--linker-options", "--cudafe-options")
+_BACKSLASH_ESCAPES = os.name != "nt"  # on Windows it separates folders
 
-# A compile with one of these reads or writes files that the cache cannot follow, or shuns caches.
-_UNCACHED = (
-    r"--(.*pch.*|time|fdevice-time-trace|use-bundled-headers|no-cache)(=|$)"
-    r"|--ptxas-options=.*(-optf|-file|-apply-controls)"
-)
+
+class Known(NamedTuple):
+    """An option that a compiler is known to have."""
+
+    name: str
+    takes_value: bool
+
+
+KNOWN = {
+    spelling: Known(option.name, option.takes_value)
+    for option in OPTIONS
+    for spelling in filter(None, (option.name, option.short_name))
+}
+"""NVRTC's options, by each of their spellings."""
 
 
 class OptionError(CompileError, ValueError):
@@ -53,9 +63,11 @@ def checked(text: object, what: str) -> str:
 def words(options: str | Iterable[str] | None) -> list[str]:
     """Return options as checked strings. A single string is split as a shell would split it."""
     if isinstance(options, str):
-        checked(options, "options")
+        splitter = shlex.shlex(checked(options, "options"), posix=True)
+        splitter.whitespace_split, splitter.commenters = True, ""
+        splitter.escape = "\\" if _BACKSLASH_ESCAPES else ""
         try:
-            options = shlex.split(options)
+            options = list(splitter)
         except ValueError as error:
             raise OptionError(f"cannot split the options {options!r}: {error}") from None
     elif isinstance(options, dict | bytes):
@@ -64,20 +76,20 @@ def words(options: str | Iterable[str] | None) -> list[str]:
     return [option for option in stripped if option]
 
 
-def parse(options: str | Iterable[str] | None) -> list[Option]:
+def parse(options: str | Iterable[str] | None, table: Mapping[str, Known] = KNOWN) -> list[Option]:
     """Read options in any of the forms that NVRTC documents."""
     parsed = []
     rest = words(options)[::-1]
     while rest:
         text = rest.pop()
         match = re.fullmatch(_SPELLING, text)
-        known = _KNOWN.get(match[1] or match[3]) if match else None
+        known = table.get(match[1] or match[3]) if match else None
         if not (match and known):
             parsed.append(Option(text))
             continue
         value = match[2] or match[4] or None
         if value is None and known.takes_value:
-            if not rest or (rest[-1].startswith("-") and known.name != "--ptxas-options"):
+            if not rest or (rest[-1].startswith("-") and known.name not in _PASSED_ON):
                 raise OptionError(f"the option {text} needs a value")
             value = rest.pop()
         parsed.append(Option(known.name, value))
@@ -89,15 +101,12 @@ def values(options: Iterable[Option], name: str) -> list[str]:
     return [option.value or "" for option in options if option.name == name]
 
 
-def allow_caching(options: Iterable[Option]) -> bool:
-    """Say whether we know of every file that these options make the compile read or write."""
-    return all(it.name in _KNOWN and not re.match(_UNCACHED, str(it)) for it in options)
-
-
 def explain(log: str, release: str, options: Iterable[Option]) -> str:
     """Say what is wrong, given the log of a compile whose options NVRTC refused."""
+    import difflib  # slow to import, and needed only here
+
     for name, value in options:
-        takes_value = name in _KNOWN and _KNOWN[name].takes_value
+        takes_value = name in KNOWN and KNOWN[name].takes_value
         if not takes_value and " -" in (text := f"{name} {value or ''}".strip()):
             return f"{text!r} is several options: in a list, make each an item of its own"
     refused = re.search(r"unrecognized option (.*) found", log)
@@ -105,13 +114,15 @@ def explain(log: str, release: str, options: Iterable[Option]) -> str:
         return log.strip().removeprefix("nvrtc: error: ")
     name = refused[1].partition("=")[0]
     message = f"NVRTC {release} has no option {refused[1]}"
-    if name in _KNOWN:
+    if name in KNOWN:
         return f"{message}: it belongs to another release"
     if re.fullmatch("-O[0-3]", name):
         return f"{message}: it always optimizes, unless --device-debug is given"
+    if re.match("--?(expt-|extended-lambda|Xcompiler|ccbin|isystem)", name):
+        return f"{message}: it is nvcc's, so leave it out or pass compiler='nvcc'"
     if name in ("-gencode", "--generate-code"):
         return f"{message}: give one arch=, such as arch='sm_90'"
     # Sorted so that, of two names that differ only in their dashes, the long one is kept.
-    bare = {known.lstrip("-").lower(): known for known in sorted(_KNOWN, key=len)}
+    bare = {known.lstrip("-").lower(): known for known in sorted(KNOWN, key=len)}
     close = difflib.get_close_matches(name.lstrip("-").lower(), bare, 1)
     return f"{message}. Did you mean {bare[close[0]]}?" if close else message

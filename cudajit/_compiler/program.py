@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import threading
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from cudajit._compiler import machine_code, targets
 from cudajit._compiler.contents import Contents, Entry, decode, encode
+from cudajit._compiler.machine_code import Resources
+from cudajit._compiler.messages import TILE_KERNELS
+from cudajit._compiler.names import Names
 from cudajit._compiler.targets import Target
 from cudajit._launch.functions import LoadedKernel
 from cudajit._ownership import registry
@@ -24,7 +27,7 @@ _loading = threading.RLock()
 
 _ADVICE = {
     "CUDA_ERROR_NO_BINARY_FOR_GPU": "Compile for this GPU, or to PTX for one that is no newer.",
-    "CUDA_ERROR_UNSUPPORTED_PTX_VERSION": "Its NVRTC is newer than the driver: compile a cubin.",
+    "CUDA_ERROR_UNSUPPORTED_PTX_VERSION": "Its compiler is newer than the driver: compile a cubin.",
 }
 
 
@@ -42,8 +45,10 @@ class Program:
     """
 
     __module__ = "cudajit"  # pickles hold this name, so it is the public one
-    __slots__ = ("__weakref__", "_contents", "_loaded")
+    __slots__ = ("__weakref__", "_compile_again", "_contents", "_index", "_loaded")
+    _compile_again: Callable[[], Contents] | None  # if it is from a cache that kept no PTX
     _contents: Contents
+    _index: Names | None
     _loaded: dict[ContextState, _Loaded]
 
     def __init__(self) -> None:
@@ -77,10 +82,39 @@ class Program:
     @property
     def kernels(self) -> tuple[str, ...]:
         """A name for each kernel, sorted. An overload's is its signature, or else its symbol."""
-        entries = self._contents.kernels
-        choices = [(each.name, str(each.signature or each.name), each.symbol) for each in entries]
-        uses = Counter(text for name, signature, _ in choices for text in {name, signature})
-        return tuple(next((text for text in row if uses[text] == 1), row[-1]) for row in choices)
+        return tuple(self._names().plainest.values())
+
+    @property
+    def ptx(self) -> str:
+        """The PTX that the image is, or that it was assembled from.
+
+        :raises ValueError: For LTO-IR, OptiX-IR and a linked cubin, which have none.
+        """
+        if self._compile_again and self.target == "cubin" and not self._contents.ptx:
+            again = self._compile_again()
+            if again.image == self.image:  # or else a header has changed since
+                self._contents = self._contents._replace(ptx=again.ptx)
+        if ptx := self.image if self.target == "ptx" else self._contents.ptx:
+            return ptx.rstrip(b"\0").decode(errors="replace")
+        raise ValueError(
+            f"this {self.target} of {self.name} has no PTX. Compile it again with target='ptx', "
+            "or link LTO-IR with target='ptx'."
+        )
+
+    def sass(self, name: str | None = None) -> str:
+        """Return the machine code as text: one kernel's, or all. It needs no GPU.
+
+        With ``-lineinfo``, it shows the source's line numbers.
+
+        :raises ToolNotFoundError: If NVIDIA's nvdisasm is not installed.
+        """
+        symbol = None if name is None else self._entry(name).symbol
+        return machine_code.disassembly(self._cubin(), symbol)
+
+    def resources(self, name: str) -> Resources:
+        """Return the registers and the memory that a kernel needs. It needs no GPU and no tool."""
+        capability = int(targets.parse(self.arch)[1].rstrip("af"))
+        return machine_code.resources(self._cubin(), self._entry(name).symbol, capability)
 
     def signature(self, name: str) -> Signature | None:
         """Return a kernel's signature, or None in the rare case that it cannot be recovered."""
@@ -105,7 +139,7 @@ class Program:
         return kernels.setdefault(name, kernels[entry.symbol])
 
     def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and bool(self._entries(name))
+        return isinstance(name, str) and bool(self._names().fitting(name))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.kernels)
@@ -114,7 +148,7 @@ class Program:
         return encode(self._contents)
 
     def __setstate__(self, state: bytes) -> None:
-        self._contents, self._loaded = decode(state), {}
+        _fill(self, decode(state), None)
 
     def __repr__(self) -> str:
         kernels = ", ".join(self.kernels) or "no kernels"
@@ -153,54 +187,49 @@ class Program:
         except KeyError as error:  # it is in the image, but the driver hides what it cannot link
             raise Error(
                 f"{entry.name} uses code that is not in {self.name}: give cudajit.link both. "
-                "A kernel that launches kernels needs NVIDIA's libcudadevrt.a"
+                "A kernel that launches kernels needs cudajit.link too, even alone."
             ) from error.__cause__
+        except ValueError as error:  # the compiler's own sizes disagree
+            error.add_note("A struct with a long double has two sizes in CUDA: use a double.")
+            raise
 
     def _entry(self, name: str) -> Entry:
         if not isinstance(name, str):
             raise TypeError(f"a kernel's name must be a str, not {type(name).__name__}")
-        entries = self._entries(name)
+        entries = self._names().fitting(name)
         if len(entries) == 1:
             return entries[0]
         if entries:
-            names = dict(zip(self._contents.kernels, self.kernels, strict=True))
-            choices = "; ".join(names[entry] for entry in entries)
+            choices = "; ".join(self._names().plainest[entry.symbol] for entry in entries)
             raise KeyError(f"{name} could be any of: {choices}")
+        advice = "To make an instance of a template, list it: compile(..., kernels=['name<float>'])"
         raise KeyError(
             f"{self.name} has no kernel {name}. It has: {', '.join(self.kernels) or 'none'}. "
-            "To make an instance of a template, list it: compile(..., kernels=['name<float>'])"
+            + (TILE_KERNELS if TILE_KERNELS in self.log else advice)
         )
 
-    def _entries(self, name: str) -> list[Entry]:
-        """Return the kernels that a name fits best."""
-        wanted = _squeezed(name)
-        listed = {_squeezed(text): symbol for text, symbol in self._contents.lowered_names.items()}
-        entries = self._contents.kernels
-        return (
-            [entry for entry in entries if entry.symbol == listed.get(wanted, name)]
-            or [entry for entry in entries if wanted in _spellings(entry)[:2]]
-            or [
-                entry
-                for entry in entries
-                if any(f"::{text}".endswith(f"::{wanted}") for text in _spellings(entry))
-            ]
-        )
+    def _names(self) -> Names:
+        if self._index is None:
+            self._index = Names(self._contents)
+        return self._index
+
+    def _cubin(self) -> bytes:
+        if self.target != "cubin":
+            mend = "give it to cudajit.link" if self.target == "ltoir" else "ask for a cubin"
+            raise ValueError(f"{self.name} is {self.target}, and has no machine code yet: {mend}")
+        return self.image
 
 
-def program_of(contents: Contents) -> Program:
+def program_of(contents: Contents, compile_again: Callable[[], Contents] | None = None) -> Program:
     program = Program.__new__(Program)
-    program._contents, program._loaded = contents, {}
+    _fill(program, contents, compile_again)
     return program
+
+
+def _fill(program: Program, contents: Contents, again: Callable[[], Contents] | None) -> None:
+    program._contents, program._compile_again = contents, again
+    program._index, program._loaded = None, {}
 
 
 def contents_of(program: Program) -> Contents:
     return program._contents
-
-
-def _spellings(entry: Entry) -> list[str]:
-    name = _squeezed(entry.name)
-    return [name, _squeezed(str(entry.signature or name)), name.partition("<")[0]]
-
-
-def _squeezed(name: str) -> str:
-    return "".join(name.split()).removeprefix("&").removeprefix("::")

@@ -5,12 +5,15 @@ from __future__ import annotations
 import re
 import struct
 from collections.abc import Iterator
+from typing import NamedTuple
 
 _ELF_MAGIC = b"\x7fELF"
-_ELF_HEADER = struct.Struct("<40xQ10xHH")  # where the section headers are, their size and count
-_SECTION = struct.Struct("<4xI16xQQI")  # type, offset, size, linked section
+_ELF_HEADER = struct.Struct("<40xQ10xHHH")  # section headers: where, size, count, that of names
+_SECTION = struct.Struct("<II16xQQI")  # name, type, offset, size, linked section
 _SYMBOL = struct.Struct("<IBBH16x")  # name, info, other, section
-_SYMBOL_TABLE = _FUNCTION = 2
+_SYMBOL_TABLE = _FUNCTION = _EXECUTABLE = 2
+_ELF_TYPE = 16  # an offset in the header
+_ELSEWHERE = 0xFFFF
 _GLOBAL = 1
 _ENTRY_POINT = 0x10  # NVIDIA's mark, in `other`, of a function that can be launched
 _COMMON = 0xFFF2  # the section of variables that may be defined many times
@@ -23,8 +26,17 @@ _PTX_VISIBLE = (
 )
 
 
+class Section(NamedTuple):
+    name: str
+    kind: int
+    offset: int
+    size: int
+    link: int  # the section that holds its strings
+    data: memoryview
+
+
 def kernel_symbols(image: bytes) -> list[str]:
-    """Return the symbols of the kernels that an image from NVRTC or nvJitLink defines."""
+    """Return the symbols of the kernels that a cubin or PTX defines."""
     if not image.startswith(_ELF_MAGIC):
         return sorted({symbol.decode() for symbol in _PTX_ENTRY.findall(image)})
     return sorted({name for name, _, is_kernel in _elf_definitions(image) if is_kernel})
@@ -37,21 +49,44 @@ def strong_symbols(image: bytes) -> set[str]:
     return {name for name, is_global, _ in _elf_definitions(image) if is_global}
 
 
+def sections(cubin: bytes) -> list[Section]:
+    start, size, count, names = _ELF_HEADER.unpack_from(cubin)
+    _, _, _, large_count, large_names = _SECTION.unpack_from(cubin, start)
+    # Numbers that are too large for the header are in the first section's.
+    count, names = count or large_count, large_names if names == _ELSEWHERE else names
+    rows = [_SECTION.unpack_from(cubin, start + index * size) for index in range(count)]
+    whole, strings = memoryview(cubin), rows[names][2]
+    return [
+        Section(_string(cubin, strings + name), kind, at, length, link, whole[at : at + length])
+        for name, kind, at, length, link in rows
+    ]
+
+
+def symbol_index(cubin: bytes, symbol: str) -> int:
+    return next(index for index, (name, *_) in enumerate(_symbols(cubin)) if name == symbol)
+
+
+def is_linked(cubin: bytes) -> bool:
+    """Say whether a cubin is finished, unlike one from ``-rdc=true``."""
+    return cubin[_ELF_TYPE] == _EXECUTABLE
+
+
 def _elf_definitions(image: bytes) -> Iterator[tuple[str, bool, bool]]:
     """Yield each symbol's name, whether it is global, and whether it is a kernel."""
-    start, size, count = _ELF_HEADER.unpack_from(image)
-    if not count:  # too many for the header: the first section holds the count
-        count = _SECTION.unpack_from(image, start)[2]
-    sections = [_SECTION.unpack_from(image, start + index * size) for index in range(count)]
-    for kind, offset, length, link in sections:
-        if kind != _SYMBOL_TABLE:
-            continue
-        strings = sections[link][1]
-        for name, info, other, section in _SYMBOL.iter_unpack(image[offset : offset + length]):
-            if section not in (0, _COMMON):
-                text = image[strings + name : image.index(b"\0", strings + name)].decode()
-                is_kernel = info & 0xF == _FUNCTION and other & _ENTRY_POINT != 0
-                yield text, info >> 4 == _GLOBAL, is_kernel
+    for name, info, other, section in _symbols(image):
+        if section not in (0, _COMMON):
+            yield name, info >> 4 == _GLOBAL, info & 0xF == _FUNCTION and other & _ENTRY_POINT != 0
+
+
+def _symbols(cubin: bytes) -> Iterator[tuple[str, int, int, int]]:
+    found = sections(cubin)
+    for table in (section for section in found if section.kind == _SYMBOL_TABLE):
+        for name, info, other, section in _SYMBOL.iter_unpack(table.data):
+            yield _string(cubin, found[table.link].offset + name), info, other, section
+
+
+def _string(image: bytes, start: int) -> str:
+    return image[start : image.index(b"\0", start)].decode()
 
 
 def check_whole(image: bytes, name: str) -> None:

@@ -1,5 +1,6 @@
-"""What the compiler's tests share. They run the real NVRTC, and need no driver."""
+"""What the compiler's tests share. They run the real compilers, and need no driver."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import cudajit
 from cudajit_bindings import nvrtc
 
 ROOT = Path(__file__).parents[2]
+PROGRAMS = Path(__file__).with_name("programs")
 SAXPY = """\
 extern "C" __global__ void saxpy(float a, const float* x, float* y, int n) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -49,3 +51,12 @@ def output_of(process):
     output, errors = process.communicate(timeout=120)
     assert (process.returncode, errors) == (0, "")
     return output.strip()
+
+
+def commands_naming(path):
+    """The command lines of the running processes that have a path in theirs."""
+    found = []
+    for file in Path("/proc").glob("[0-9]*/cmdline"):
+        with contextlib.suppress(OSError):
+            found.append(file.read_text(errors="replace"))
+    return [command for command in found if str(path) in command]

@@ -9,8 +9,15 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import cudajit
+from cudajit._compiler import options
 from cudajit_bindings import CompileError, nvrtc
-from tests.compiler.support import SAXPY, SAXPY_SIGNATURE, build, signatures
+from tests.compiler.support import (
+    SAXPY,
+    SAXPY_SIGNATURE,
+    build,
+    needs_nvrtc,
+    signatures,
+)
 
 STORE = "__global__ void k(int* p) { *p = VALUE; }"
 
@@ -171,21 +178,21 @@ def test_an_error_shows_the_users_own_lines():
     ("source", "arguments", "hint"),
     [
         ('#include "mine.h"', {}, "include_dirs="),
-        ("#include <stdint.h>", {}, "<cuda/std/cstdint>"),
-        ("#include <limits>", {}, "<cuda/std/limits>"),
-        ("#include <stdio.h>", {}, "built in"),
         ("", {"options": ["-DT=float"]}, "-D, such as T"),
-        ("#include <vector>", {}, "no host headers"),
-        ("#include <string>", {}, "no host headers, such as <string>"),
-        ("#include <string.h>", {}, "<cuda/std/cstring>"),
-        ("__global__ void k(uint8_t) {}", {}, "uint8_t needs #include <cuda/std/cstdint>"),
+        ("#include <thread>", {}, "<thread> is a header of the host"),
+        ("#include <vector>\n__device__ std::vector<int>* v;", {}, "compiler='nvcc'"),
+        ("int main() {}", {}, "compiler='nvcc'"),
+        ("", {"options": "--expt-relaxed-constexpr"}, "it is nvcc's"),
         ("__global__ void k(half* p) {}", {}, "half needs #include <cuda_fp16.h>"),
+        ('__global__ void k() { asm("wgmma.fence.sync.aligned;"); }', {}, "needs arch='sm_90a'"),
+        ("__global__ void j() {} __global__ void k() { j<<<1, 1>>>(); }", {}, "-rdc=true"),
+        ("__tile_global__ void k() {}", {}, "cannot launch a __tile_global__ kernel"),
         ('#include "a/b.h"', {"headers": {"a/b.h": '#include "c.h"', "a/c.h": ""}}, "has 'a/c.h'"),
         ("", {"options": ["-lineinfo --use_fast_math"]}, "an item of its own"),
         ("", {"options": ["-O3 --use_fast_math"]}, "an item of its own"),
         ("", {"options": ["-gencode=arch=compute_90,code=sm_90"]}, "give one arch="),
         ("__global__ void\xa0k() {}", {}, "U+00A0 (no-break space)"),
-        ("#include <cuda.h>", {}, "CUtensorMap"),
+        ("__global__ void k(CUtensorMap) {}", {}, "needs #include <cuda.h>"),
         (SAXPY, {"kernels": ["nothing<int>"]}, "kernels="),
         ("__device__ int f(); __global__ void k(int* p) { *p = f(); }", {}, "-rdc=true"),
     ],
@@ -306,3 +313,44 @@ def test_a_folder_keeps_the_spaces_around_its_name(folder, write):
 
 def test_an_architecture_that_went_through_json():
     assert build("", arch=[8, 6]).arch == "sm_86"
+
+
+@pytest.mark.parametrize("kernel", ["k(unknown_t x) {}", "k(int* p) { *p = missing; }"])
+def test_a_source_with_an_error_is_compiled_once(kernel, runs):
+    with pytest.raises(CompileError) as caught:
+        build(f"{SAXPY}__global__ void {kernel}")
+    assert (len(caught.value.diagnostics), len(runs)) == (1, 1)
+
+
+@pytest.mark.parametrize("end", ["__global__ void k() {", "template <class T>", "namespace a {"])
+def test_a_source_that_is_cut_short_gets_its_own_error(end):
+    with pytest.raises(CompileError, match="expected") as caught:
+        build(SAXPY + end)
+    assert "cudajit" not in caught.value.log
+
+
+def test_nvrtcs_own_cache_is_off(runs):
+    """It would start the driver, and lose the log. tests/gpu/test_compile.py shows both."""
+    needs_nvrtc(12, 9)
+    build(SAXPY)
+    build(SAXPY, options="-no-cache")
+    assert [options.count("--no-cache") for options in runs] == [1, 1]
+
+
+def test_tile_kernels_are_not_just_missing():
+    needs_nvrtc(13, 3)
+    program = build("__tile_global__ void k() {}", options="-std=c++20 -enable-tile")
+    with pytest.raises(KeyError, match="cannot launch a __tile_global__ kernel"):
+        program.signature("k")
+
+
+def test_on_windows_a_string_of_options_keeps_its_backslashes(monkeypatch):
+    monkeypatch.setattr(options, "_BACKSLASH_ESCAPES", False)
+    text = r'-IC:\src "-IC:\Program Files\x" -DA=#1'
+    assert options.words(text) == [r"-IC:\src", r"-IC:\Program Files\x", "-DA=#1"]
+
+
+def test_a_misspelt_type_is_not_blamed_on_host_code():
+    with pytest.raises(CompileError, match="flaot") as caught:
+        build("__global__ void k(flaot* p) {}")
+    assert "nvcc" not in str(caught.value)

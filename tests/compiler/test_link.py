@@ -123,7 +123,7 @@ def test_what_cannot_be_linked_is_refused(inputs, arguments, message):
 
 
 def test_a_cubin_for_another_architecture_is_an_error():
-    with pytest.raises(CompileError, match=r"(?s)for sm_90.*kernel.cu \(sm_80\)"):
+    with pytest.raises(CompileError, match=r"(?s)for sm_90.*kernel.cu \(sm_80\) is a cubin for an"):
         cudajit.link(caller(**CUBIN), build(CALLEE, arch=80, **CUBIN))
 
 
@@ -139,3 +139,21 @@ def test_an_older_release_that_another_package_has_loaded_is_passed_over(tmp_pat
     """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (result.stdout, result.stderr) == ("('k',)\n", "")
+
+
+@pytest.mark.parametrize("kind", [LTO, CUBIN])
+@pytest.mark.parametrize("space", ["__device__", "__constant__"])
+def test_an_undefined_variable_is_named(kind, space):
+    source = f"extern {space} int missing; __global__ void k(int* p) {{ *p = missing; }}"
+    with pytest.raises(CompileError, match="missing"):
+        cudajit.link(build(source, **kind))
+
+
+@pytest.mark.parametrize("kind", [LTO, CUBIN])
+def test_a_kernel_that_launches_kernels_gets_the_device_runtime(kind, monkeypatch):
+    source = "__global__ void child() {} __global__ void parent() { child<<<1, 1>>>(); }"
+    program = build(source, **kind)
+    assert cudajit.link(program).kernels == ("child", "parent")
+    monkeypatch.setattr("os.path.isfile", lambda path: False)
+    with pytest.raises(CompileError, match=r"needs libcudadevrt\.a, which was not found"):
+        cudajit.link(program)

@@ -10,6 +10,7 @@ import pytest
 
 import cudajit
 from cudajit import driver as cu
+from cudajit._compiler import names
 from cudajit._compiler.cache import entries as cache
 from tests.compiler.support import (
     SAXPY,
@@ -216,3 +217,11 @@ def test_a_kernel_that_was_not_linked_is_not_called_missing(fake):
     fake.fail("cuModuleGetFunction", cu.CUDA_ERROR_NOT_FOUND)
     with pytest.raises(cudajit.Error, match=r"k uses code that is not in kernel\.cu"):
         program["k"]
+
+
+def test_looking_up_every_kernel_takes_linear_time(monkeypatch):
+    program = build("".join(f"__global__ void k{i}() {{}}\n" for i in range(100)), target="ptx")
+    read, real = [], names._squeezed
+    monkeypatch.setattr(names, "_squeezed", lambda name: read.append(name) or real(name))
+    assert all(program.signature(f"k{i}").name == f"k{i}" for i in range(100))
+    assert len(read) < 5 * 100

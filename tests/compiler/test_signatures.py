@@ -226,3 +226,36 @@ def test_branches_that_each_open_a_brace_do_not_hide_the_next_kernel(runs):
     first = "__global__ void j(int a) {\n#ifdef X\nif (a) {\n#else\nif (!a) {\n#endif\n} }\n"
     assert build(first + SAXPY).signature("saxpy").parameters[0].name == "a"
     assert len(runs) == 1
+
+
+@pytest.mark.parametrize(
+    "guard", ["#ifndef K_CU\n#define K_CU", "// k.cu\n#if !defined(K_CU) // guard\n# define K_CU 1"]
+)
+def test_a_kernel_inside_an_include_guard_takes_one_run(guard, runs):
+    source = f"{guard}\n{SAXPY}#if 0\n__global__ void no() {{}}\n#endif\n#endif"
+    assert (signatures(build(source)), len(runs)) == ([SAXPY_SIGNATURE], 1)
+    assert build(source, options="-DK_CU").kernels == ()
+
+
+def test_braces_in_a_kernels_heading_hide_nothing(runs):
+    source = """struct L { int n = 64; };
+    __global__ void __launch_bounds__(L{}.n) k(int count, float scale = float{1}) {}"""
+    assert [each.name for each in build(source).signature("k").parameters] == ["count", "scale"]
+    assert len(runs) == 1
+
+
+def test_a_long_double_is_passed_as_a_double():
+    ctype = parameter("long double x")
+    assert (str(ctype), ctype.dtype, ctype.size) == ("long double", "float64", 8)
+    assert ".param .f64" in build("__global__ void k(long double x) {}").ptx.replace("b64", "f64")
+
+
+def test_thousands_of_parameters():
+    source = f"__global__ void k({', '.join(f'int a{i}' for i in range(4000))}) {{}}"
+    parameters = build(source, target="ptx").signature("k").parameters
+    assert [(it.name, it.type.size) for it in parameters] == [(f"a{i}", 4) for i in range(4000)]
+
+
+def test_a_static_kernel_keeps_its_name_when_it_is_relocatable():
+    program = build("static __global__ void k(int* p) { *p = 1; }", options="-rdc=true")
+    assert signatures(program) == signatures(cudajit.link(program)) == ["k(int*)"]

@@ -10,17 +10,17 @@ import re
 import threading
 import zlib
 
-from cudajit._bindings import library_of
 from cudajit._compiler import source
 from cudajit._compiler.cache.includes import Snapshot
 from cudajit._compiler.contents import Contents, decode, encode
 from cudajit._compiler.options import values
 from cudajit._compiler.request import Request
-from cudajit_bindings import nvrtc
+from cudajit._types.signature import CType
 
 _MAGIC = b"cudajit cache 1\n"
 # Raise this with any change that makes a request give another result, or read other files.
 _KEY_VERSION = 3
+_FIRST_KEY_VERSION = 2
 _DEFAULT_LIMIT = "1G"
 _UNITS = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30}
 _OUR_FILES = re.compile(r"[0-9a-f]{64}(\.[0-9]+-[0-9]+\.tmp)?")
@@ -45,7 +45,30 @@ def folder() -> str | None:
 
 
 def entry_path(request: Request) -> str | None:
-    """Return the file that holds, or would hold, the result of a request."""
+    """Return the file that holds, or would hold, the result of a request. None: do not cache."""
+    return _path(request, _KEY_VERSION)
+
+
+def load_from_first_release(request: Request) -> Contents | None:
+    """Return what cudajit 0.1 stored for a request, unless a compile would now tell more.
+
+    It kept no PTX, which a program can get later. Nor did it know the fields of structs.
+    """
+    contents = load(path) if (path := _path(request, _FIRST_KEY_VERSION)) else None
+    if contents is None or not all(entry.signature for entry in contents.kernels):
+        return None
+    signatures = filter(None, (entry.signature for entry in contents.kernels))
+    types = [each.type for signature in signatures for each in signature.parameters]
+    return contents if all(map(_is_fully_known, types)) else None
+
+
+def _is_fully_known(ctype: CType) -> bool:
+    if ctype.element:
+        return _is_fully_known(ctype.element)
+    return ctype.kind != "struct" and ctype.spelling != "long double"
+
+
+def _path(request: Request, key_version: int) -> str | None:
     place = folder()
     if place is None:
         return None
@@ -54,9 +77,9 @@ def entry_path(request: Request) -> str | None:
         values(request.options, name) for name in ("--device-debug", "--generate-line-info")
     )
     try:
-        library = os.stat(library_of(nvrtc).path)  # NVRTC does not tell its patch level
-        compiler = nvrtc.nvrtcVersion(), library.st_size, library.st_mtime_ns
-        facts = json.dumps([_KEY_VERSION, request, compiler, debug and os.getcwd()])
+        if (compiler := request.compiler.identity(request)) is None:
+            return None
+        facts = json.dumps([key_version, request[:-1], compiler, debug and os.getcwd()])
     except OSError:
         return None
     return os.path.join(place, hashlib.sha256(facts.encode()).hexdigest())

@@ -1,7 +1,8 @@
 """List every file that a compile could read, and tell later whether any has changed.
 
-NVRTC does not say what it read. So we follow every #include, whatever #if it stands under, to
-every place where it could lead, and note the empty places too: a new file there would matter.
+NVRTC does not say what it read, and neither compiler says where it looked. So we follow every
+#include, whatever #if it stands under, to every place where it could lead, and note the empty
+places too: a new file there would matter.
 """
 
 from __future__ import annotations
@@ -11,12 +12,12 @@ import os
 import re
 import stat
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from cudajit._compiler import source
 from cudajit._compiler.options import values
-from cudajit._compiler.request import Request
+from cudajit._compiler.request import Request, Surroundings
 
 _GAP = rb"(?:[ \t\f\v]|/\*(?s:.)*?\*/)*+"
 _NAME = rb'(?:"(?P<quoted>[^"\n]*)"|<(?P<angled>[^>\n]*)>|(?P<macro>\w+))'
@@ -50,12 +51,15 @@ class Snapshot(NamedTuple):
     toolkit: list[str]
     toolkit_digest: str
     toolkit_stamp: str  # while this holds, we need not read NVIDIA's many headers again
+    programs: Sequence[str] = ()
+    programs_stamp: str = ""
 
     def holds(self) -> bool:
         """Say whether a compile would find the same content in the same places."""
         try:
             return (
                 not any(os.access(path, os.F_OK) for path in self.absent)
+                and _stamp(map(os.stat, self.programs)) == (self.programs_stamp or _stamp(()))
                 and _digest(map(source.read, self.own)) == self.own_digest
                 and (
                     _stamp(map(os.stat, self.toolkit)) == self.toolkit_stamp
@@ -71,10 +75,13 @@ class Includes:
 
     def __init__(self, request: Request) -> None:
         self._request = request
-        self._search_path = [*values(request.options, "--include-path"), *request.toolkit_dirs]
-        self._toolkit_prefixes = tuple(os.path.join(path, "") for path in request.toolkit_dirs)
         self._started = time.time_ns()
-        self._is_complete = True
+        around = request.compiler.surroundings(request)
+        self._is_complete = around is not None
+        self._around = around = around or Surroundings((), ())
+        self._programs_stamp = _stamp(map(os.stat, around.programs))
+        self._search_path = [*around.own_dirs, *around.system_dirs]
+        self._toolkit_prefixes = tuple(os.path.join(path, "") for path in around.system_dirs)
         self._has_thrust_systems = False
         self._absent: set[str] = set()
         self._files: dict[str, tuple[os.stat_result, bytes]] = {}
@@ -87,6 +94,10 @@ class Includes:
             self._pending.append((request.name, source.encode(macro)))
         for name in values(request.options, "--pre-include"):
             self._search(name, beside="")
+        for path in around.files_read:
+            self._visit(path)
+            for prefix in filter(path.startswith, self._toolkit_prefixes):
+                self._search(path.removeprefix(prefix))
         while self._pending:
             self._scan(*self._pending.pop())
 
@@ -113,6 +124,8 @@ class Includes:
             toolkit=toolkit,
             toolkit_digest=_digest(self._files[path][1] for path in toolkit),
             toolkit_stamp=_stamp(statuses) if settled else "",
+            programs=self._around.programs,
+            programs_stamp=self._programs_stamp,
         )
         return snapshot if snapshot.holds() else None
 
@@ -130,6 +143,8 @@ class Includes:
         for match in _matches(_DIRECTIVES, text):
             if match["macro"] is None:
                 self._follow(match, path)
+            elif not is_own and self._around.files_read:
+                continue  # the compiler has told where this leads
             elif not is_own and _THRUST_MACRO.match(match["macro"]):
                 self._search_thrust_systems()
             elif not (before := _line_before(match).strip()) or before.endswith(b"*/"):
@@ -147,7 +162,7 @@ class Includes:
     def _search_thrust_systems(self) -> None:
         if not self._has_thrust_systems:
             self._has_thrust_systems = True
-            for root in self._request.toolkit_dirs:
+            for root in self._around.system_dirs:
                 for name in _names_below(root, "thrust/system"):
                     self._search(name)
 

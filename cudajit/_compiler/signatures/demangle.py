@@ -1,4 +1,4 @@
-"""Read the names that NVRTC mangles, by the Itanium C++ ABI.
+"""Read the names that NVIDIA's compilers mangle, by the Itanium C++ ABI.
 
 This covers concrete types and the names of functions. It leaves out dependent expressions, which
 occur only in the parameters of a function template, and those we ask the compiler for instead.
@@ -23,6 +23,8 @@ _QUALIFIERS = {"K": "const", "V": "volatile", "r": "__restrict__"}
 _INDIRECTIONS = {"P": "*", "R": "&", "O": "&&"}
 # Namespaces that the compiler invents for what has internal linkage. Source code never names them.
 _INVISIBLE = ("_GLOBAL__N_", "_INTERNAL_")
+# With -rdc, what is static gets this prefix, then a mark of the length that it gives, then "_".
+_OF_ONE_FILE = re.compile("__nv_static_([0-9]{1,6})_")
 _MAX_DEPTH = 100
 _MAX_SPELLING = 100_000  # substitutions let a short name stand for an exponentially long one
 
@@ -53,6 +55,8 @@ class Function(NamedTuple):
 
 def function(symbol: str) -> Function:
     """Return a symbol's name and parameters. One that cannot be read is its own name."""
+    if prefix := _OF_ONE_FILE.match(symbol):
+        return function(symbol[prefix.end() + int(prefix[1]) + 1 :] or "?")
     if not symbol.startswith("_Z"):
         return Function(symbol, None)
     try:
@@ -67,7 +71,12 @@ def function(symbol: str) -> Function:
 
 def identity(symbol: str) -> str | Function:
     """Return what stays the same from compile to compile, unlike an anonymous namespace."""
-    return function(symbol) if "_GLOBAL__N_" in symbol else symbol
+    return function(symbol) if is_of_one_compile(symbol) else symbol
+
+
+def is_of_one_compile(symbol: str) -> bool:
+    """Say whether a symbol holds a mark that the compiler invented for its file."""
+    return symbol.startswith("__nv_static_") or any(mark in symbol for mark in _INVISIBLE)
 
 
 def template_arguments(symbol: str) -> tuple[Node, ...]:
@@ -176,7 +185,9 @@ class _Reader:
 
     def instance(self, template: Node) -> Node:
         arguments = self.arguments()
-        return Node("named", f"{template}<{_listed(arguments)}>", parts=arguments)
+        # The probe's own templates are never shown, and may list thousands of parameters.
+        listed = "" if template.left.startswith("__cudajit::") else _listed(arguments)
+        return Node("named", f"{template}<{listed}>", parts=arguments)
 
     def arguments(self) -> tuple[Node, ...]:
         """Read template arguments up to their closing E, with packs flattened."""

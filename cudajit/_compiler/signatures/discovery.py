@@ -13,11 +13,11 @@ from collections.abc import Callable, Iterable
 
 from cudajit._compiler.contents import Contents, Entry
 from cudajit._compiler.options import Option, values
-from cudajit._compiler.request import Output, Request
+from cudajit._compiler.request import NAMES_FILE, Output, Request
 from cudajit._compiler.signatures import demangle, probe, scan
 from cudajit._types.images import kernel_symbols
 from cudajit._types.signature import CType, Parameter, Signature
-from cudajit_bindings import CompileError, nvrtc
+from cudajit_bindings import CompileError
 
 Types = tuple[CType, ...]
 
@@ -26,7 +26,6 @@ _ONLY_FOR_THE_IMAGE = re.compile(
     r"--(dlink-time-opt|gen-opt-lto|warning-as-error|.*pch.*|time|fdevice-(time-trace|syntax-only))"
 )
 _REDECLARED = re.compile(r'incompatible with previous "([^"]*::(\w+))"')
-_REFUSED_NAME = re.compile(r": error.*\n *#pragma nv_mangled_name (.*)")
 
 
 def build(request: Request, header_texts: Callable[[], list[str]]) -> Contents:
@@ -72,25 +71,31 @@ def _compile(request: Request, found: list[scan.Definition]) -> tuple[Output, di
     counts = Counter(each.name for each in found)
     plain = [each.name for each in found if not (each.is_template or each.is_conditional)]
     kernels = [*request.kernels, *(f"&::{name}" for name in plain if counts[name] == 1)]
-    if kernels and not _is_cpp03(request):
+    is_free = request.compiler.lowers_while_compiling or request.kernels
+    if kernels and is_free and not _is_cpp03(request):
         try:
-            output, types = _probe(request, kernels)
-        except CompileError:
-            pass  # the fault may be ours: only a compile of the bare source can tell
+            output = request.run(_questions(kernels), probe.SOURCE)
+        except CompileError as error:
+            if _is_about_the_source(error.log):
+                raise
         else:
             if probe.FILE_NAME not in output.log:
-                return output, types
+                return output, _answers(kernels, output.lowered_names)
     return request.run(), {}
 
 
-def _probe(
-    request: Request, kernels: list[str], preamble: str = ""
-) -> tuple[Output, dict[str, Types]]:
-    questions = {kernel: probe.expression(kernel) for kernel in kernels}
-    output = request.run([*kernels, *questions.values()], probe.SOURCE + preamble)
-    lowered = output.lowered_names
-    answers = {lowered[kernel]: probe.read(lowered[questions[kernel]]) for kernel in kernels}
-    return output, {symbol: types for symbol, types in answers.items() if types is not None}
+def _is_about_the_source(log: str) -> bool:
+    """Say whether the bare source would fail with this same log."""
+    return not any(word in log for word in (probe.FILE_NAME, NAMES_FILE, "__cudajit", "At end of"))
+
+
+def _questions(kernels: list[str]) -> list[str]:
+    return [*kernels, *map(probe.expression, kernels)]
+
+
+def _answers(kernels: list[str], lowered: dict[str, str]) -> dict[str, Types]:
+    answers = {lowered[each]: probe.read(lowered[probe.expression(each)]) for each in kernels}
+    return {symbol: types for symbol, types in answers.items() if types is not None}
 
 
 def _kernel_symbols(request: Request, output: Output) -> list[str]:
@@ -106,8 +111,6 @@ def _ask_again(request: Request, symbols: list[str], listed_as: dict[str, str]) 
     if not symbols:
         return {}
     request = _for_inspection(request)._replace(kernels=())
-    if nvrtc.nvrtcVersion() >= (12, 4):  # the first that can stop after the front end
-        request = request._replace(options=(*request.options, Option("--fdevice-syntax-only")))
 
     def ask(kernels: list[str]) -> dict[str, Types]:
         return _matched(symbols, _ask_those_that_compile(request, kernels, listed_as.values()))
@@ -155,11 +158,13 @@ def _ask_those_that_compile(
     # Names from symbols are past the preprocessor already. Those that the user listed are not.
     words = {word for kernel in kernels for word in re.findall(r"[A-Za-z_]\w*", kernel)}
     words -= {word for kernel in listed for word in re.findall(r"\w+", kernel)}
+    appendix = probe.SOURCE + "".join(f"#undef {word}\n" for word in sorted(words))
+    questions = [*dict.fromkeys(_questions(kernels))]
     try:
-        return _probe(request, kernels, "".join(f"#undef {word}\n" for word in sorted(words)))[1]
+        return _answers(kernels, request.lower(questions, appendix))
     except CompileError as error:
-        blamed = {name.replace(" ", "") for name in _REFUSED_NAME.findall(error.log)}
-    rest = [kernel for kernel in kernels if kernel.replace(" ", "") not in blamed]
+        blamed = request.compiler.refused(error.log, questions)
+    rest = [kernel for kernel in kernels if blamed.isdisjoint(_questions([kernel]))]
     if rest != kernels:
         return _ask_those_that_compile(request, rest, listed)
     types: dict[str, Types] = {}

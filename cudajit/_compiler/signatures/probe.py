@@ -45,6 +45,8 @@ template <class, bool _Signed = ('\\xff' < 0)> __global__ void __answer();
 }
 """
 
+# The compiler gives it the host's size, but passes it as a double.
+_LONG_DOUBLE = CType("long double", "float", 8, 8, "float64")
 _INTEGERS = ("char", "short", "int", "long", "__int128")
 _FLOATS = {
     "float": "float32",
@@ -81,7 +83,8 @@ def read(lowered: str) -> tuple[CType, ...] | None:
         for fact in answer.parts[0].parts:
             node, number, size, alignment = fact.parts[0].parts
             core = CType("", "opaque", int(size.left), int(alignment.left))
-            types.append(_describe(node, core, number, signed.left == "true"))
+            ctype = _describe(node, core, number, signed.left == "true")
+            types.append(_LONG_DOUBLE if ctype.spelling == _LONG_DOUBLE.spelling else ctype)
     except (ValueError, IndexError):  # a name of another shape must not fail the compile
         return None
     return tuple(types)

@@ -6,6 +6,7 @@ Nothing here is trusted. A right guess saves a second compile; the compiler chec
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 # A comment or a literal that is never closed runs to the end, so that no text is searched twice.
@@ -18,8 +19,10 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
+_GUARD = r"#if(?:ndef\s+|\s*!\s*defined[\s(]+)(\w+)[\s)]*(?:/[/*].*)?\n#define\s+\1\s*(?:$|1|/)"
 _ATTRIBUTES = {"__attribute__", "__launch_bounds__", "__cluster_dims__", "__maxnreg__", "noexcept"}
 _QUALIFIERS = {"const", "volatile", "__restrict__", "__restrict", "__grid_constant__"}
+_OPENING, _CLOSING = ("(", "[", "<", "{"), (")", "]", ">", "}")
 _TAGS = {"struct", "class", "union", "enum", "typename"}
 _TYPE_WORDS = {"void", "char", "short", "int", "long", "double", "unsigned", "signed", "__int128"}
 _ALTERNATIVE = "#else"  # in a statement: it holds tokens that the compiler never sees together
@@ -43,29 +46,66 @@ def definitions(text: str) -> list[Definition]:
     scopes: Scopes = ((),)
     scopes_at_if: list[Scopes] = []
     statement: list[str] = []
-    for match in _TOKEN.finditer(text.replace("\\\n", "")):
-        token, scope = match["code"], scopes[-1]
-        if directive := match["directive"]:
-            word = directive[1:].lstrip()
-            if word.startswith("if"):
-                scopes_at_if.append(scopes)
-            elif word.startswith("endif"):
-                del scopes_at_if[-1:]
-            elif word.startswith("el") and scopes_at_if:  # each branch may open the same brace
-                scopes = scopes_at_if[-1]
-                statement += [_ALTERNATIVE] if "(" in statement else []
+    for token, is_conditional in _tokens(text):
+        scope = scopes[-1]
+        if token.startswith("#if"):
+            scopes_at_if.append(scopes)
+        elif token.startswith("#endif"):
+            del scopes_at_if[-1:]
+        elif token.startswith("#el") and scopes_at_if:  # each branch may open the same brace
+            scopes = scopes_at_if[-1]
+            statement += [_ALTERNATIVE] if "(" in statement else []
+        elif token.startswith("#"):
+            continue
+        elif token in ("{", "}") and _is_inside_a_list(statement):
+            statement.append(token)
         elif token == "{":
             if scope is not None and "__global__" in statement:
-                found += _definition(statement, scope, bool(scopes_at_if))
+                found += _definition(statement, scope, is_conditional)
             scopes = (*scopes, _scope_opened(statement, scope))
             statement = []
         elif token in ("}", ";"):
             if token == "}" and len(scopes) > 1:
                 scopes = scopes[:-1]
             statement = []
-        elif token and scope is not None:
+        elif scope is not None:
             statement.append(token)
     return found
+
+
+def sure_includes(text: str) -> list[str]:
+    """Find the names of the headers that `text` includes under no condition."""
+    found = []
+    for token, is_conditional in _tokens(text) if "include" in text else ():
+        if not is_conditional and (match := re.match(r'#include\s*[<"]([^>"]+)', token)):
+            found.append(match[1])
+    return found
+
+
+def _tokens(text: str) -> Iterator[tuple[str, bool]]:
+    """Yield each token or whole directive, and whether an #if other than a guard is around it."""
+    conditions: list[bool] = []  # for each open #if, whether it may be false
+    previous = ""
+    for match in _TOKEN.finditer(text.replace("\\\n", "")):
+        token = f"#{match['directive'][1:].lstrip()}" if match["directive"] else match["code"]
+        if not token:
+            continue
+        if match["directive"]:
+            if token.startswith("#if"):
+                conditions.append(True)
+            elif token.startswith("#endif"):
+                del conditions[-1:]
+            elif conditions and token.startswith("#el"):
+                conditions[-1] = True
+            elif conditions and re.match(_GUARD, f"{previous}\n{token}"):
+                conditions[-1] = False
+        previous = token
+        yield token, any(conditions)
+
+
+def _is_inside_a_list(statement: list[str]) -> bool:
+    """As the braces of ``__launch_bounds__(Tile{}.threads)`` are, which open no scope."""
+    return _ALTERNATIVE not in statement and statement.count("(") > statement.count(")")
 
 
 def _scope_opened(statement: list[str], scope: Scope) -> Scope:
@@ -112,10 +152,10 @@ def _split(tokens: list[str]) -> list[list[str]]:
     parameters: list[list[str]] = [[]]
     depth = 0
     for token in tokens:
-        depth += (token in ("(", "[", "<")) - (token in (")", "]", ">"))
+        depth += (token in _OPENING) - (token in _CLOSING)
         if token == "," and not depth:
             parameters.append([])
-        elif token == "(" or not (depth or token in (")", "]", ">")):
+        elif token == "(" or not (depth or token in _CLOSING):
             parameters[-1].append(token)
     return [] if parameters in ([[]], [["void"]]) else parameters
 

@@ -1,0 +1,165 @@
+"""`cudajit.compile_many`: compile variants side by side."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import os
+import sys
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Executor, Future, as_completed
+from typing import Any
+
+from cudajit._bindings import library_of
+from cudajit._compiler import building, compiling
+from cudajit._compiler.options import Option
+from cudajit._compiler.program import Program, contents_of, program_of
+from cudajit._compiler.request import Request
+from cudajit._compiler.workers import Workers
+from cudajit_bindings import CompileError, nvrtc
+
+Outcome = Program | CompileError
+_Job = tuple[Request, bool]  # and whether to use the cache
+
+
+def compile_many(
+    variants: Iterable[Mapping[str, Any]],
+    executor: Executor | None = None,
+    *,
+    workers: int | None = None,
+) -> list[Program | CompileError]:
+    """Compile variants side by side, and return a program or an error for each, in order.
+
+    :param variants: For each, the arguments of `cudajit.compile`, such as
+        ``{"source": text, "options": ["-DTILE=32"]}``.
+    :param executor: Any `concurrent.futures.Executor`, such as Dask's ``client.get_executor()``.
+        It is left running. By default, processes are started for this call. They need no
+        ``__main__`` guard, and work from a notebook.
+    :param workers: The most processes to start. By default, one for each core that we may use.
+    :raises TypeError: Before anything is compiled, if `cudajit.compile` would refuse an
+        argument's name or type.
+    """
+    _check(variants, executor, workers)
+    prepared = [_prepared(variant, index) for index, variant in enumerate(variants)]
+    outcomes = {index: it for index, it in enumerate(prepared) if not isinstance(it, tuple)}
+    jobs = {index: it for index, it in enumerate(prepared) if isinstance(it, tuple)}
+    if jobs:
+        chosen = contextlib.nullcontext(executor) if executor else _own(jobs.values(), workers)
+        with chosen as executor, _Progress(len(prepared)) as progress:
+            progress.show(outcomes.values())
+            for index, outcome in _run(jobs, executor):
+                outcomes[index] = outcome
+                progress.show(outcomes.values())
+    return [outcomes[index] for index in range(len(prepared))]
+
+
+def _check(variants: object, executor: object, workers: object) -> None:
+    if isinstance(variants, Mapping | str):
+        raise TypeError("variants must be a list of dicts, such as [{'source': text}]")
+    if hasattr(executor, "get_executor"):
+        raise TypeError("for a Dask client, pass executor=client.get_executor()")
+    if executor is not None and not hasattr(executor, "submit"):
+        raise TypeError(f"executor must be a concurrent.futures.Executor, not {executor!r}")
+    if workers is not None and (executor or not isinstance(workers, int) or workers < 1):
+        raise ValueError("workers must be 1 or more, and cannot be given with an executor")
+
+
+def _prepared(variant: Mapping[str, Any], index: int) -> Outcome | _Job:
+    """Read files and settle the architecture here, so that a worker needs no GPU."""
+    try:
+        if not isinstance(variant, Mapping):
+            raise TypeError(f"expected a dict, such as {{'source': text}}, not {variant!r:.40}")
+        bound = inspect.signature(compiling.compile).bind(**variant)
+        bound.apply_defaults()
+        cache = bound.arguments.pop("cache")
+        request = compiling.request_of(**bound.arguments)
+    except TypeError as error:
+        raise TypeError(f"variant {index}: {error}") from None
+    except (OSError, ValueError) as error:
+        return _as_compile_error(error, index)
+    return (cache and building.cached(request)) or (request, cache)
+
+
+def _own(jobs: Iterable[_Job], workers: int | None) -> Workers:
+    compilers = {request.compiler.name for request, _ in jobs}
+    environment = {}
+    if "nvrtc" in compilers:  # a search in another process could end elsewhere
+        environment["CUDAJIT_NVRTC_LIBRARY"] = library_of(nvrtc).path
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+    # Only nvcc has files to remove. NVRTC would not notice the signal until it is done.
+    return Workers(workers or cores or 1, environment, grace=5 if "nvcc" in compilers else 0)
+
+
+def _run(jobs: dict[int, _Job], executor: Executor) -> Iterator[tuple[int, Outcome]]:
+    """Yield each outcome as it arrives."""
+    futures: dict[Future[Program], int] = {}
+    try:
+        for index, job in jobs.items():
+            try:
+                futures[executor.submit(_compile, *job, os.getcwd(), uuid.uuid4().hex)] = index
+            except RuntimeError as error:  # as from a pool that an earlier variant has broken
+                yield index, _as_compile_error(error, index)
+        for future in as_completed(futures):
+            try:
+                outcome: Outcome = future.result()
+            except Exception as error:
+                outcome = _as_compile_error(error, futures[future])
+            yield futures[future], outcome
+    finally:
+        for future in futures:
+            future.cancel()
+
+
+def _compile(request: Request, cache: bool, folder: str, unique: str) -> Program:
+    """Runs in a worker. Without `unique`, Dask could reuse the result of an earlier, equal call."""
+    name = request.name
+    request = request._replace(toolkit_dirs=request.compiler.toolkit_dirs())
+    if folder != os.getcwd():
+        request = _seen_from(folder, request)
+    program = building.cached(request) if cache else None
+    contents = contents_of(program) if program else building.built(request, cache=cache)
+    return program_of(contents._replace(name=name))
+
+
+def _seen_from(folder: str, request: Request) -> Request:
+    """Make relative paths lead where they do for the caller, who works in `folder`."""
+
+    def anchored(option: Option) -> Option:
+        path = os.path.join(folder, option.value or "")
+        is_path = option.name in ("--include-path", "--system-include")
+        is_path |= option.name == "--pre-include" and os.path.isfile(path)
+        return Option(option.name, path) if is_path else option
+
+    options = tuple(map(anchored, request.options))
+    return request._replace(name=os.path.join(folder, request.name), options=options)
+
+
+def _as_compile_error(error: Exception, index: int) -> CompileError:
+    if isinstance(error, CompileError):
+        return error
+    failure = CompileError(f"cannot compile variant {index}: {type(error).__name__}: {error}")
+    failure.__cause__ = error
+    return failure
+
+
+class _Progress:
+    """A line that counts the outcomes, if a terminal is there to show it."""
+
+    def __init__(self, total: int) -> None:
+        self._total = total
+        self._is_shown = sys.stderr is not None and sys.stderr.isatty()
+
+    def show(self, outcomes: Iterable[Outcome]) -> None:
+        if self._is_shown:
+            failures = [isinstance(outcome, CompileError) for outcome in outcomes]
+            failed = f", {sum(failures)} failed" if any(failures) else ""
+            text = f"\rcompiling: {len(failures)} of {self._total} done{failed}"
+            print(text, end="", file=sys.stderr, flush=True)
+
+    def __enter__(self) -> _Progress:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._is_shown:
+            print(file=sys.stderr)

@@ -1,0 +1,72 @@
+"""Find and run the programs of NVIDIA's toolkit."""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+
+from cudajit._compiler import headers, source
+from cudajit_bindings import Error
+
+
+class ToolNotFoundError(Error):
+    """A program, such as nvcc, is missing. The message says how to install it."""
+
+    __module__ = "cudajit"
+
+
+def find(name: str) -> str:
+    """Search wheels, conda, CUDA_HOME, PATH and the usual folders, unless a variable names it."""
+    variable = f"CUDAJIT_{name.upper()}"
+    if chosen := os.environ.get(variable):
+        if path := shutil.which(chosen):
+            return os.path.abspath(path)
+        raise ToolNotFoundError(f"{variable} names {chosen}, which is not a program that can run")
+    for folder in _folders():
+        if path := shutil.which(name, path=folder):
+            return os.path.abspath(path)
+    raise ToolNotFoundError(
+        f"cannot find {name} in wheels, conda, CUDA_HOME, PATH or /usr/local/cuda. Install it "
+        f"with: pip install 'cudajit[nvcc]'. To use a particular file, set {variable} to its path."
+    )
+
+
+def _folders() -> Iterator[str]:
+    for entry in sys.path:
+        pattern = os.path.join(glob.escape(os.path.abspath(entry)), "nvidia", "cu[0-9][0-9]", "bin")
+        yield from sorted(glob.glob(pattern), reverse=True)
+    yield from (os.path.join(root, "bin") for root in headers.named_roots())
+    yield from filter(None, os.get_exec_path())
+    yield from (os.path.join(root, "bin") for root in headers.usual_roots())
+
+
+def run(command: Sequence[str], scratch: str | None = None) -> subprocess.CompletedProcess[str]:
+    """Run a program, with its temporary files in `scratch`. An exception stops it at once."""
+    environment = {**os.environ, "LC_ALL": "C"}  # we read its messages
+    environment |= {"TMPDIR": scratch} if scratch else {}
+    try:
+        process = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=environment,
+            start_new_session=True,  # so that one signal reaches its children too
+        )
+    except OSError as error:
+        raise ToolNotFoundError(f"cannot run {command[0]}: {error.strerror}") from None
+    try:
+        output, errors = process.communicate()
+    except BaseException:
+        with contextlib.suppress(ProcessLookupError):
+            process.kill() if sys.platform == "win32" else os.killpg(process.pid, signal.SIGKILL)
+        process.communicate()  # the pipes end when the last child does, and can write no more files
+        raise
+    texts = source.decode(output), source.decode(errors)
+    return subprocess.CompletedProcess(command, process.returncode, *texts)

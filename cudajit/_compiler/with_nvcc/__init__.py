@@ -1,0 +1,1 @@
+"""Compiling with nvcc, which also takes host code."""

@@ -1,0 +1,56 @@
+"""Learn what a compile with nvcc depends on, from a talkative run of its preprocessor."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import re
+import shutil
+
+from cudajit._compiler import source
+from cudajit._compiler.request import Request, Surroundings
+from cudajit._compiler.with_nvcc import options
+
+OPTIONS = ("--preprocess", "--verbose", "--compiler-options=-v")
+
+_SEARCH_LIST = r"(?s)search starts here:\n(.*?)End of search list"
+_ENTERED_FILE = rb'(?m)^# 1 "(.*)" 1'
+_PROGRAMS = {
+    "_HERE_": ("nvcc", "nvcc.profile", "ptxas"),
+    "CICC_PATH": ("cicc",),
+    "NVVMIR_LIBRARY_DIR": ("libdevice.10.bc",),
+}
+
+
+def read(request: Request, log: str, preprocessed: bytes, scratch: str) -> Surroundings | None:
+    """Return None for a log of another shape, as an unusual host compiler would write."""
+    settings = dict(re.findall(r"(?m)^#\$ (\w+)=(.*)", log))
+    search_list = re.search(_SEARCH_LIST, log)
+    preprocessor = re.search(r'(?m)^ "?(/.*?)"? (?:-E|-cc1) ', log)
+    if not (search_list and preprocessor and "_HERE_" in settings):
+        return None
+    searched = re.findall(r"(?m)^ (.+)", search_list[1])
+    searched += re.findall(r'ignoring nonexistent directory "(.*)"', log)
+    own = [os.path.dirname(request.name), *options.folders(request.options)]
+    for variable in "CPATH", "CPLUS_INCLUDE_PATH":
+        own += filter(None, os.environ.get(variable, "").split(os.pathsep))
+    own_places = {os.path.abspath(folder) for folder in own}
+
+    programs = [preprocessor[1]]
+    for variable, names in _PROGRAMS.items():
+        programs += [os.path.join(settings[variable], it) for it in names if variable in settings]
+    programs += filter(
+        None, (shutil.which(it, path=settings.get("PATH")) for it in ("cicc", "ptxas"))
+    )
+    escaped = dict.fromkeys(re.findall(_ENTERED_FILE, preprocessed))
+    files = [source.decode(codecs.escape_decode(name)[0]) for name in escaped]
+    return Surroundings(
+        own_dirs=tuple(own),
+        system_dirs=tuple(
+            folder
+            for folder in searched
+            if os.path.abspath(folder) not in own_places and not folder.startswith(scratch)
+        ),
+        programs=tuple(path for path in dict.fromkeys(programs) if os.path.exists(path)),
+        files_read=tuple(path for path in files if not path.startswith((scratch, "<"))),
+    )

@@ -1,0 +1,1 @@
+"""Compiling with NVRTC, in this process."""

@@ -1,0 +1,2 @@
+// All that this header adds to cuda.h is for host code.
+#include "cuda.h"

@@ -1,0 +1,4 @@
+#pragma once
+#ifndef offsetof
+#define offsetof(type, member) ((size_t)&((type*)0)->member)
+#endif

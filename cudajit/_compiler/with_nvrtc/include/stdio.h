@@ -1,0 +1,1 @@
+// What device code can use from this header is built into NVRTC.
