@@ -27,10 +27,10 @@ if TYPE_CHECKING:
     )
     from cudajit._compiler.compiling import compile
     from cudajit._compiler.linking import link
-    from cudajit._compiler.machine_code import Resources
     from cudajit._compiler.many import compile_many
     from cudajit._compiler.options import OptionError
     from cudajit._compiler.program import Program
+    from cudajit._compiler.resources import Resources
     from cudajit._compiler.tools import ToolNotFoundError
     from cudajit._interop.streams import CURRENT_STREAM
     from cudajit._ownership.upkeep import Stats, stats
@@ -78,7 +78,7 @@ _HOMES = {
     for home, names in {
         "cudajit._compiler.compiling": "compile",
         "cudajit._compiler.linking": "link",
-        "cudajit._compiler.machine_code": "Resources",
+        "cudajit._compiler.resources": "Resources",
         "cudajit._compiler.many": "compile_many",
         "cudajit._compiler.options": "OptionError",
         "cudajit._compiler.program": "Program",

@@ -5,6 +5,7 @@ The compiler has the last word: an option that the bindings do not list is passe
 
 from __future__ import annotations
 
+import difflib
 import os
 import re
 import shlex
@@ -103,8 +104,6 @@ def values(options: Iterable[Option], name: str) -> list[str]:
 
 def explain(log: str, release: str, options: Iterable[Option]) -> str:
     """Say what is wrong, given the log of a compile whose options NVRTC refused."""
-    import difflib  # slow to import, and needed only here
-
     for name, value in options:
         takes_value = name in KNOWN and KNOWN[name].takes_value
         if not takes_value and " -" in (text := f"{name} {value or ''}".strip()):

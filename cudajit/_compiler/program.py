@@ -6,11 +6,11 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from cudajit._compiler import machine_code, targets
+from cudajit._compiler import targets
 from cudajit._compiler.contents import Contents, Entry, decode, encode
-from cudajit._compiler.machine_code import Resources
 from cudajit._compiler.messages import TILE_KERNELS
 from cudajit._compiler.names import Names
+from cudajit._compiler.resources import Resources, resources_of
 from cudajit._compiler.targets import Target
 from cudajit._launch.functions import LoadedKernel
 from cudajit._ownership import registry
@@ -108,13 +108,15 @@ class Program:
 
         :raises ToolNotFoundError: If NVIDIA's nvdisasm is not installed.
         """
+        from cudajit._compiler.disassembly import disassemble  # slow to import
+
         symbol = None if name is None else self._entry(name).symbol
-        return machine_code.disassembly(self._cubin(), symbol)
+        return disassemble(self._cubin(), symbol)
 
     def resources(self, name: str) -> Resources:
         """Return the registers and the memory that a kernel needs. It needs no GPU and no tool."""
         capability = int(targets.parse(self.arch)[1].rstrip("af"))
-        return machine_code.resources(self._cubin(), self._entry(name).symbol, capability)
+        return resources_of(self._cubin(), self._entry(name).symbol, capability)
 
     def signature(self, name: str) -> Signature | None:
         """Return a kernel's signature, or None in the rare case that it cannot be recovered."""

@@ -26,7 +26,8 @@ class Surroundings(NamedTuple):
     own_dirs: tuple[str, ...]  # searched for the user's headers
     system_dirs: tuple[str, ...]  # searched for the compiler's headers
     programs: tuple[str, ...] = ()  # files that are run, or too large to read at each hit
-    files_read: tuple[str, ...] = ()  # every header that it includes, if the compiler can tell
+    searches: tuple[tuple[str, str | None], ...] = ()
+    """If the compiler can tell: each header's name, and the folder that is tried first, if any."""
 
 
 class Request(NamedTuple):

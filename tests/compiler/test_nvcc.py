@@ -82,14 +82,17 @@ def test_nvrtc_says_to_use_it():
         support.build(PROGRAMS / "softmax.cu")
 
 
-def test_a_file_with_thrust():
+def test_a_file_with_thrust(commands):
     source = """
     #include <thrust/device_ptr.h>
     #include <thrust/fill.h>
     __global__ void twice(float* p) { p[threadIdx.x] *= 2; }
     void run(float* p) { thrust::fill_n(thrust::device_pointer_cast(p), 8, 1.f); }
     """
-    program = build(source, cache=False)
+    build(source)
+    commands.clear()
+    program = build(source)
+    assert commands == []
     assert str(program.signature("twice")) == "twice(float*)"
     assert any(name.startswith("cub::") and program.signature(name) for name in program)
 
@@ -221,8 +224,10 @@ def test_hints(source, arguments, hint, line):
 
 class TestTheCache:
     def test_sees_a_changed_header_and_a_new_one_that_comes_first(self, write, commands):
+        """Through a macro, as CUTLASS and Thrust include their headers."""
         path = write("late/v.h", defining(1))
-        arguments = {"source": "#include <v.h>", "include_dirs": ["early", "late"]}
+        write("own/outer.h", '#define NAME "v.h"\n#include NAME\n')
+        arguments = {"source": '#include "own/outer.h"', "include_dirs": ["early", "late"]}
         assert value(**arguments) == 1
         commands.clear()
         assert (value(**arguments), commands) == (1, [])
@@ -231,6 +236,8 @@ class TestTheCache:
         assert value(**arguments) == 2
         write("early/v.h", defining(3))
         assert value(**arguments) == 3
+        write("own/v.h", defining(4))
+        assert value(**arguments) == 4
 
     def test_sees_what_the_environment_adds(self, write, monkeypatch):
         source = "#if __has_include(<v.h>)\n#include <v.h>\n#else\n#define VALUE DEFAULT\n#endif"

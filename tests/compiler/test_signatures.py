@@ -259,3 +259,10 @@ def test_thousands_of_parameters():
 def test_a_static_kernel_keeps_its_name_when_it_is_relocatable():
     program = build("static __global__ void k(int* p) { *p = 1; }", options="-rdc=true")
     assert signatures(program) == signatures(cudajit.link(program)) == ["k(int*)"]
+
+
+def test_parameters_before_a_pack_have_their_names():
+    source = "template <class... T> __global__ void k(int n, T... rest) {}"
+    program = build(source, kernels=["k<>", "k<int, char>"])
+    names = [[it.name for it in program.signature(name).parameters] for name in program]
+    assert names == [["n"], ["n", None, None]]

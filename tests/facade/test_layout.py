@@ -49,7 +49,12 @@ def test_no_import_of_our_own_is_hidden(name):
     functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
     inner = [it for node in functions for it in ast.walk(node)]
     late = [ast.unparse(it) for it in inner if isinstance(it, ast.Import | ast.ImportFrom)]
-    assert set(late) <= {"import numpy"}  # which is optional
+    assert set(late) <= {
+        "import numpy",  # which is optional
+        # These bring subprocess and tempfile, for which a cached compile should not wait.
+        "from cudajit._compiler.disassembly import disassemble",
+        "from cudajit._compiler.with_nvcc.compiler import Nvcc",
+    }
     assert name == "__main__.py" or not re.search(r"^import cudajit$", MODULES[name], re.MULTILINE)
 
 

@@ -94,10 +94,8 @@ class Includes:
             self._pending.append((request.name, source.encode(macro)))
         for name in values(request.options, "--pre-include"):
             self._search(name, beside="")
-        for path in around.files_read:
-            self._visit(path)
-            for prefix in filter(path.startswith, self._toolkit_prefixes):
-                self._search(path.removeprefix(prefix))
+        for name, beside in around.searches:
+            self._search(name, beside)
         while self._pending:
             self._scan(*self._pending.pop())
 
@@ -140,11 +138,13 @@ class Includes:
         is_own = not self._in_toolkit(path)
         if is_own and _CLOCK_OR_TRIGRAPH.search(text):
             self._is_complete = False
-        for match in _matches(_DIRECTIVES, text):
+        # What the compiler has told is whole, unless the user has edited a file since.
+        is_told = bool(self._around.searches)
+        for match in _matches(_DIRECTIVES, text) if is_own or not is_told else ():
             if match["macro"] is None:
                 self._follow(match, path)
-            elif not is_own and self._around.files_read:
-                continue  # the compiler has told where this leads
+            elif is_told:
+                continue
             elif not is_own and _THRUST_MACRO.match(match["macro"]):
                 self._search_thrust_systems()
             elif not (before := _line_before(match).strip()) or before.endswith(b"*/"):

@@ -205,11 +205,12 @@ def _is_cpp03(request: Request) -> bool:
 
 def _signature(name: str, types: Types, namesakes: list[scan.Definition]) -> Signature:
     """Give each parameter the name on which all the definitions that could be meant agree."""
-    fitting = [kernel for kernel in namesakes if len(kernel.parameter_names) == len(types)]
+    fitting = [kernel for kernel in namesakes if kernel.names_for(len(types)) is not None]
     meant = [kernel for kernel in fitting if kernel.name == name.partition("<")[0]] or fitting
+    rows = [kernel.names_for(len(types)) or () for kernel in meant]
     parameters = []
     for position, ctype in enumerate(types):
-        names = {kernel.parameter_names[position] for kernel in meant}
+        names = {row[position] for row in rows}
         parameters.append(Parameter(ctype, names.pop() if len(names) == 1 else None))
     return Signature(name, tuple(parameters))
 

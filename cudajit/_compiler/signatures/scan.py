@@ -38,6 +38,14 @@ class Definition(NamedTuple):
     parameter_names: tuple[str | None, ...]
     is_template: bool
     is_conditional: bool  # under an #if, so that the compiler may never see it
+    ends_in_pack: bool = False
+
+    def names_for(self, count: int) -> tuple[str | None, ...] | None:
+        """Return the names of that many parameters, if it could have that many."""
+        names = self.parameter_names
+        if self.ends_in_pack and count >= len(names) - 1:
+            return (*names[:-1], *[None] * (count + 1 - len(names)))
+        return names if count == len(names) else None
 
 
 def definitions(text: str) -> list[Definition]:
@@ -128,10 +136,13 @@ def _definition(tokens: list[str], scope: tuple[str, ...], conditional: bool) ->
     while first >= 2 and tokens[first - 1] == "::":
         first -= 2
     name = "::".join((*scope, *tokens[first:start:2]))
-    names = tuple(map(_parameter_name, _split(tokens[start + 1 : end])))
+    parameters = _split(tokens[start + 1 : end])
+    names = tuple(map(_parameter_name, parameters))
+    packs = [index for index, each in enumerate(parameters) if "..." in "".join(each)]
+    ends_in_pack = packs == [len(parameters) - 1]
     if _ALTERNATIVE in tokens:
         names = (None,) * len(names)
-    return [Definition(name, names, "template" in tokens, conditional)]
+    return [Definition(name, names, "template" in tokens, conditional, ends_in_pack)]
 
 
 def _parentheses(tokens: list[str]) -> list[tuple[int, int]]:

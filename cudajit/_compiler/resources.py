@@ -1,14 +1,12 @@
-"""Show what is in a cubin: its instructions, and what each kernel needs of the GPU."""
+"""Read from a cubin what each kernel needs of the GPU."""
 
 from __future__ import annotations
 
-import os
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from cudajit._types import images
-from cudajit_bindings import Error
 
 # Kinds of record in the sections named .nv.info, as nvdisasm lists them.
 _FRAME_SIZE, _STACK_SIZE, _REGISTERS, _MARKED_INSTRUCTIONS = 0x11, 0x12, 0x2F, 0x55
@@ -40,7 +38,7 @@ class Resources:
     """Static shared memory for each block."""
 
 
-def resources(cubin: bytes, symbol: str, capability: int) -> Resources:
+def resources_of(cubin: bytes, symbol: str, capability: int) -> Resources:
     sections = {section.name: section for section in images.sections(cubin)}
     index = images.symbol_index(cubin, symbol)
     facts = {
@@ -80,24 +78,3 @@ def _spills(info: memoryview, code: memoryview) -> Iterator[int]:
 def _marks_spills(cubin: bytes) -> bool:
     """The header of an older cubin holds its release, such as 124. That of a newer one holds 1."""
     return not 100 <= int.from_bytes(cubin[20:24], "little") < 128
-
-
-def disassembly(cubin: bytes, symbol: str | None) -> str:
-    # These are slow to import, and few programs need them.
-    import tempfile
-
-    from cudajit._compiler import tools
-
-    command = [tools.find("nvdisasm"), "--print-code", "--print-line-info"]
-    if symbol:
-        command.append(f"--cuda-function-index={images.symbol_index(cubin, symbol)}")
-    with tempfile.TemporaryDirectory(prefix="cudajit-") as scratch:
-        with open(path := os.path.join(scratch, "program.cubin"), "wb") as file:
-            file.write(cubin)
-        result = tools.run([*command, path], scratch)
-    if result.returncode:
-        raise Error(
-            f"{command[0]} cannot read this cubin, and may be older than its compiler:\n"
-            f"{result.stderr.strip()}"
-        )
-    return result.stdout
