@@ -7,7 +7,7 @@ import zlib
 from typing import Any, NamedTuple
 
 from cudajit._compiler.targets import Target
-from cudajit._types.signature import CType, Parameter, Signature
+from cudajit._types.signature import CType, Field, Parameter, Signature
 
 # Raise this for any change that an older reader would misread, and go on reading the old formats.
 # Format 2 adds the PTX.
@@ -109,10 +109,21 @@ _TYPE_FIELDS = ("spelling", "kind", "size", "alignment", "dtype", "count", "cons
 
 
 def _encode_type(ctype: CType) -> dict[str, Any]:
-    element = ctype.element and _encode_type(ctype.element)
-    return {**{field: getattr(ctype, field) for field in _TYPE_FIELDS}, "element": element}
+    facts = {field: getattr(ctype, field) for field in _TYPE_FIELDS}
+    facts["element"] = ctype.element and _encode_type(ctype.element)
+    if ctype.fields is not None:
+        facts["fields"] = [
+            [it.name, it.offset, _encode_type(it.type), it.bits, it.bit_offset]
+            for it in ctype.fields
+        ]
+    return facts
 
 
 def _decode_type(facts: dict[str, Any]) -> CType:
-    element = facts["element"] and _decode_type(facts["element"])
-    return CType(**{field: facts[field] for field in _TYPE_FIELDS}, element=element)
+    element, fields = facts["element"] and _decode_type(facts["element"]), None
+    if "fields" in facts:  # never in format 1
+        fields = tuple(
+            Field(name, offset, _decode_type(inner), *bits)
+            for name, offset, inner, *bits in facts["fields"]
+        )
+    return CType(**{field: facts[field] for field in _TYPE_FIELDS}, element=element, fields=fields)

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable
 from cudajit._compiler.contents import Contents, Entry
 from cudajit._compiler.options import Option, values
 from cudajit._compiler.request import NAMES_FILE, Output, Request
-from cudajit._compiler.signatures import demangle, probe, scan
+from cudajit._compiler.signatures import demangle, fields, probe, scan
 from cudajit._types.images import kernel_symbols
 from cudajit._types.signature import CType, Parameter, Signature
 from cudajit_bindings import CompileError
@@ -54,6 +54,7 @@ def build(request: Request, header_texts: Callable[[], list[str]]) -> Contents:
         candidates = namesakes[_last_name(name)]
         signature = _signature(name, types[symbol], candidates) if symbol in types else None
         entries.append(Entry(symbol, name, signature))
+    entries = fields.with_fields(_for_inspection(request), entries)
     return Contents(
         name=request.name,
         arch=request.arch,

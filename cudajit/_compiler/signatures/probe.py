@@ -90,6 +90,24 @@ def read(lowered: str) -> tuple[CType, ...] | None:
     return tuple(types)
 
 
+def builtin(name: str, size: int, signed_char: bool) -> CType:
+    """Return one of the language's own numbers."""
+    core = CType("", "opaque", size, size)
+    return _describe(Node("builtin", name), core, Node("builtin", "void"), signed_char)
+
+
+def library_number(name: str) -> CType | None:
+    """Return a vector or a small float of CUDA's headers, such as ``float4``, by its name."""
+    if dtype := _FLOATS.get(name):
+        return CType(name, "float", _itemsize(dtype), _itemsize(dtype), dtype)
+    vector = _VECTOR.fullmatch(name)
+    if not vector or not (dtype := _COMPONENTS.get(vector[1] + (vector[3] or ""))):
+        return None
+    count, itemsize = int(vector[2]), _itemsize(dtype)
+    alignment = itemsize if count == 3 else min(count * itemsize, 32 if "_32a" in name else 16)
+    return CType(name, "vector", count * itemsize, alignment, dtype, count)
+
+
 def _describe(node: Node, core: CType, number: Node, signed_char: bool) -> CType:
     spelling = str(node)
     if node.form not in ("const", "qualified", "pointer", "array"):

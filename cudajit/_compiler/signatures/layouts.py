@@ -1,0 +1,211 @@
+"""Turn the debug information of a struct into its fields.
+
+That information has each member's name and place, but is vague about any type that is not a number
+or a pointer to one: it omits namespaces, alignments and the sign of an enum. For those members we
+note a question to the compiler, and use its answer if there is one already.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from cudajit._compiler.signatures import demangle, probe
+from cudajit._compiler.signatures.dwarf import Attribute, Entry, Tag
+from cudajit._types import views
+from cudajit._types.signature import POINTER_SIZE, CType, Field
+
+Path = tuple[str, ...]
+"""A struct's spelling, and then C++ for each step from a type `_T` to the type of a member."""
+
+_STRUCTS = (Tag.STRUCT, Tag.CLASS, Tag.UNION)
+_MARKS: dict[int, str] = {Tag.POINTER: "*", Tag.REFERENCE: "&", Tag.RVALUE_REFERENCE: "&&"}
+_ALIASES = (Tag.TYPEDEF, Tag.CONST, Tag.VOLATILE, Tag.RESTRICT)
+_SIGNED_ENCODINGS = (5, 6)
+_VOID = CType("void", "opaque", 0, 0)
+_BASE = re.compile(r"__b_(\d|N)")
+_ELEMENT = "typename _T::element_type"
+
+
+class Answer(NamedTuple):
+    """A type as the compiler's front end knows it, and the debug information of its core."""
+
+    type: CType
+    core: Entry | None
+
+
+class Layouts:
+    """Reads fields, given the `answers` so far. `questions` gathers the paths that lack one."""
+
+    def __init__(self, answers: dict[Path, Answer]) -> None:
+        self._answers = answers
+        self.questions: dict[Path, None] = {}
+
+    def with_fields(self, ctype: CType, entry: Entry | None, path: Path, depth: int = 0) -> CType:
+        """Give fields to the struct at the core of a type. `depth` counts pointer fields passed."""
+        if ctype.element:
+            depth += ctype.kind == "pointer" and len(path) > 1
+            return replace(ctype, element=self.with_fields(ctype.element, entry, path, depth))
+        core = _core(entry)
+        # We look behind one pointer field at most, or a linked list would have no end.
+        if (
+            ctype.kind != "struct"
+            or ctype.dtype
+            or not core
+            or core.size != ctype.size
+            or depth > 1
+        ):
+            return ctype
+        if re.match(r"\w*span<", core.name) and (fields := self._view(ctype, core, path, depth)):
+            return replace(ctype, fields=fields)
+        members = list(_members(core))
+        if any(member.name.startswith("__vptr") for member, _, _ in members):
+            return ctype  # only device code can make a class with virtual functions
+        return replace(ctype, fields=tuple(self._fields(members, path, depth)))
+
+    def _fields(
+        self, members: list[tuple[Entry, int, str]], path: Path, depth: int
+    ) -> Iterator[Field]:
+        names = [member.name for member, _, _ in members]
+        for index, (member, bit, owner) in enumerate(members):
+            name = member.name
+            if name in names[index + 1 :]:  # hidden by a derived class's member, or ambiguous
+                name = f"{_class_name(owner)}::{name}"
+            step = f"decltype(__p->{name})" if name.isidentifier() else ""
+            ctype = self._type(member.type, (*path, step), depth)
+            yield Field(name, bit // 8, ctype, member.attributes.get(Attribute.BIT_SIZE), bit % 8)
+
+    def _type(self, entry: Entry | None, path: Path, depth: int) -> CType:
+        rough, core = _rough_type(entry), _core(entry)
+        if not core or core.tag == Tag.BUILTIN or core.name == "void":
+            return rough
+        if probe.library_number(core.name):
+            return rough
+        answer = self._answers.get(path)
+        if answer and answer.type.size == rough.size:
+            return self.with_fields(answer.type, answer.core or core, path, depth)
+        is_empty = core.tag in _STRUCTS and core.size and next(_leaves(core), None) is None
+        if not is_empty and all(path):
+            self.questions[path] = None
+        return self.with_fields(rough, core, path, depth)
+
+    def _view(self, ctype: CType, core: Entry, path: Path, depth: int) -> tuple[Field, ...]:
+        """Return plain fields in place of the private ones of a span or an mdspan, if it is one."""
+        leaves = sorted(_leaves(core), key=lambda leaf: leaf[0])
+        pointers = [leaf for leaf in leaves if leaf[1].tag == Tag.POINTER]
+        if len(pointers) != 1:
+            return ()
+        (offset, pointer), element_path = pointers[0], (*path, _ELEMENT)
+        element = _rough_type(pointer.type)
+        if answer := self._answers.get(element_path):
+            element = self.with_fields(answer.type, answer.core, element_path, depth + 1)
+        elif element.kind not in ("bool", "int", "float", "vector") and all(path):
+            self.questions[element_path] = None
+        numbers = [(at, _rough_type(leaf)) for at, leaf in leaves if leaf is not pointer]
+        return views.fields(ctype, Field("data", offset, _pointer_to(element, "*")), numbers)
+
+
+def _class_name(name: str) -> str:
+    """A base without the padding at its end has a mangled name, with a prefix."""
+    if not name.startswith("__SO__"):
+        return name
+    return demangle.function("_Z" + name.removeprefix("__SO__")).name.rpartition("::")[2]
+
+
+def _bare(entry: Entry | None) -> Entry | None:
+    while entry and entry.tag in _ALIASES:
+        entry = entry.type
+    return entry
+
+
+def _core(entry: Entry | None) -> Entry | None:
+    """Return what is left of a type without pointers, arrays and qualifiers."""
+    while entry and entry.tag in (*_ALIASES, *_MARKS, Tag.ARRAY):
+        entry = entry.type
+    return entry
+
+
+def _members(struct: Entry, start: int = 0) -> Iterator[tuple[Entry, int, str]]:
+    """Yield each member with its first bit and its class, also from bases and anonymous unions."""
+    for child in struct.children:
+        if child.tag not in (Tag.MEMBER, Tag.BASE_CLASS):
+            continue
+        # NVRTC 13.0 and earlier show a base as a member.
+        if child.tag == Tag.MEMBER and child.name and not _BASE.match(child.name):
+            yield child, start + child.first_bit, struct.name
+        elif (inner := _bare(child.type)) and inner.tag in _STRUCTS:
+            yield from _members(inner, start + child.first_bit)
+
+
+def _leaves(entry: Entry | None, start: int = 0) -> Iterator[tuple[int, Entry]]:
+    """Yield the offset and the type of each number and pointer inside a type."""
+    entry = _bare(entry)
+    if entry and entry.tag in _STRUCTS:
+        for member, bit, _ in _members(entry):
+            yield from _leaves(member.type, start + bit // 8)
+    elif entry and entry.tag == Tag.ARRAY:
+        if step := _rough_type(entry.type).size:
+            for offset in range(0, _rough_type(entry).size, step):
+                yield from _leaves(entry.type, start + offset)
+    elif entry:
+        yield start, entry
+
+
+def _rough_type(entry: Entry | None, is_pointee: bool = False) -> CType:
+    """Return as much of a type as the debug information tells, without fields."""
+    if entry is None:
+        return _VOID
+    if entry.tag in _MARKS:
+        return _pointer_to(_rough_type(entry.type, is_pointee=True), _MARKS[entry.tag])
+    if entry.tag in (*_ALIASES, Tag.ARRAY):
+        inner = _rough_type(entry.type, is_pointee)
+        for axis in reversed(entry.children):
+            inner = _array_of(inner, axis.attributes.get(Attribute.COUNT, 0))
+        return _constant(inner) if entry.tag == Tag.CONST else inner
+    name, size = entry.name, entry.size
+    if entry.tag == Tag.BUILTIN:
+        is_signed = entry.attributes.get(Attribute.ENCODING) in _SIGNED_ENCODINGS
+        if "128-BIT" in name:
+            name = "__int128" if is_signed else "unsigned __int128"
+        return probe.builtin(name, size, is_signed)
+    if entry.tag == Tag.ENUM:
+        values = [child.attributes.get(Attribute.CONST_VALUE, 0) for child in entry.children]
+        is_signed = min(values, default=0) < 0 or (size == 4 and max(values, default=0) < 2**31)
+        return CType("enum", "enum", size, size, f"{'' if is_signed else 'u'}int{8 * size}")
+    if (number := probe.library_number(name)) and size in (0, number.size):
+        return number
+    if entry.tag not in _STRUCTS or not size:
+        return replace(_VOID, spelling=name or "function")
+    return CType(name, "struct", size, 1 if is_pointee else _alignment(entry))
+
+
+def _alignment(struct: Entry) -> int:
+    """Return the alignment that a struct has unless it was given one."""
+    placed = [(bit // 8, _rough_type(it.type).alignment or 1) for it, bit, _ in _members(struct)]
+    largest = max((alignment for _, alignment in placed), default=1)
+    is_packed = any(offset % alignment for offset, alignment in [*placed, (struct.size, largest)])
+    return 1 if is_packed else largest
+
+
+def _pointer_to(element: CType, mark: str) -> CType:
+    left, bracket, right = element.spelling.partition("[")
+    spelling = f"{left} ({mark})[{right}" if bracket else left + mark
+    return CType(spelling, "pointer", POINTER_SIZE, POINTER_SIZE, element=element)
+
+
+def _array_of(element: CType, count: int) -> CType:
+    left, bracket, right = element.spelling.partition("[")
+    layout = count * element.size, element.alignment
+    spelling = f"{left}[{count}]{bracket}{right}"
+    return CType(spelling, "array", *layout, None, count, element.const, element)
+
+
+def _constant(ctype: CType) -> CType:
+    if ctype.kind == "array" and ctype.element:
+        return _array_of(_constant(ctype.element), ctype.count)
+    if ctype.const:
+        return ctype
+    spelling = f"{ctype} const" if ctype.kind == "pointer" else f"const {ctype}"
+    return replace(ctype, spelling=spelling, const=True)
