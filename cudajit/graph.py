@@ -37,9 +37,11 @@ class Graph(Owner):
 
     @property
     def template(self) -> cu.CUgraph:
-        """The `CUgraph` as captured, for `cuGraphGetNodes`, `cuGraphDebugDotPrint` and the like."""
-        self._claim.hold()
-        return cu.CUgraph(self._claim.template)
+        """The `CUgraph` as last captured, for `cuGraphGetNodes` and the like.
+
+        An update destroys it, with its nodes.
+        """
+        return cu.CUgraph(self._claim.contents().template[0])
 
     def launch(self, stream: StreamLike = None) -> None:
         """Queue the captured work on a stream."""
@@ -51,5 +53,6 @@ class Graph(Owner):
         super().close()
 
     def __repr__(self) -> str:
-        owned = [] if self.closed else [f"owns {self._claim.operand_count} objects"]
+        captures = () if self.closed else self._claim.contents().captures[-1:]
+        owned = [f"owns {len(capture.operands)} objects" for capture in captures]
         return self._repr(self._claim.resource.address, *owned)

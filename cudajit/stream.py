@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, cast
 
 from cudajit._interop.streams import StreamLike, as_stream
 from cudajit._owner import Owner
@@ -147,15 +147,28 @@ class Stream(Owner):
         graphs.add_callback(self._claim, functools.partial(function, *arguments))
 
     def capture(
-        self, mode: Literal["thread_local", "global", "relaxed"] | int = "thread_local"
+        self,
+        mode: Literal["thread_local", "global", "relaxed"] | int = "thread_local",
+        *,
+        update: Graph | None = None,
     ) -> AbstractContextManager[Graph]:
         """Record the work of a ``with`` block in a `Graph`, without running it.
 
-        `mode` says which threads may not make calls that are unsafe during a capture.
+        `mode` says which threads may not make calls that are unsafe during a capture. With
+        `update`, the block must hold the same steps as that graph, which takes their new arguments
+        in place. Launches that are queued already keep the old ones.
         """
         number = enums.member(cu.CUstreamCaptureMode, "CU_STREAM_CAPTURE_MODE_", mode)
-        claim = graphs.GraphClaim(self._claim)
-        return graphs.Capturing(self._claim, number, claim, with_claim(Graph, claim))
+        if update is None:
+            claim = graphs.GraphClaim(self._claim)
+            return graphs.Capturing(self._claim, number, claim, with_claim(Graph, claim))
+        if not isinstance(update, Graph):
+            raise TypeError(f"update takes a Graph, not {type(update).__name__}")
+        if update.context != self.context:
+            raise ValueError("the graph to update belongs to another context than the stream")
+        return graphs.Capturing(
+            self._claim, number, cast(graphs.GraphClaim, claim_of(update)), update
+        )
 
     def event_counts(self) -> EventCounts:
         """Count its delimited events."""

@@ -12,7 +12,8 @@ from cudajit._memory import copies
 from cudajit._memory.allocation import allocate
 from cudajit._memory.spans import MemoryKind, Span
 from cudajit._ownership import events, streams
-from cudajit._ownership.queues import LEGACY, fences_of
+from cudajit._ownership.fences import fences_of
+from cudajit._ownership.queues import LEGACY
 from cudajit._ownership.streams import StreamClaim
 from cudajit._types.dtypes import dlpack_code_of, record_of
 from cudajit_bindings import driver as cu

@@ -7,10 +7,10 @@ import functools
 import weakref
 from collections.abc import Callable
 
+from cudajit._ownership.captures import Capture
 from cudajit._ownership.contexts import ContextState, relaxed
-from cudajit._ownership.queues import Capture, Queue
+from cudajit._ownership.queues import Batch, Queue
 from cudajit._ownership.resources import Claim, Kind, Resource
-from cudajit._ownership.shares import enter_weakly
 from cudajit._ownership.streams import FINISHED, StreamClaim
 from cudajit_bindings import ClosedError
 from cudajit_bindings import driver as cu
@@ -27,7 +27,7 @@ class EventClaim(Claim):
         resource = Resource(_EVENT, address, context)
         super().__init__(resource, resource.own())
         self.flags = flags
-        self.capture: weakref.ref[Capture] | None = None  # the one in which it was last recorded
+        self.capture: weakref.ref[Batch] | None = None  # the one in which it was last recorded
 
     def unless_finished(self, action: Callable[[], object]) -> object:
         """Return what the action does, or True for a delimited event that is known to be over."""
@@ -54,7 +54,7 @@ def hold_up(stream: StreamClaim, event: Claim, external: bool) -> None:
     assert isinstance(event, EventClaim)
     wait = functools.partial(wait_for, stream, event.resource.address, external, (event,))
     capture = event.capture() if event.capture and not external else None
-    if capture and not capture.is_over and not stream.queue.capture:
+    if isinstance(capture, Capture) and not capture.is_over and not stream.queue.capture:
         wait = functools.partial(
             stream.join, capture, wait
         )  # waiting for its event joins a capture
@@ -73,14 +73,13 @@ def create(
 
 
 def adopt(stream: StreamClaim, event: EventClaim) -> None:
-    """Let a stream own a delimited event. An old one lives only as long as its user holds it."""
+    """Let a stream own a delimited event."""
     queue = stream.queue
-    queue.recorded += 1
+    queue.delimited.recorded += 1
     if not queue.capture:  # there, synchronizing the stream would say nothing about it
-        enter_weakly(queue.events, id(event), event)
-        queue.newest_events.append(event)
+        queue.delimited.add(event)
         if queue.is_retired:  # another thread has closed the stream meanwhile
-            queue.newest_events.clear()
+            queue.delimited.newest.clear()
 
 
 def wait_for(
@@ -100,9 +99,9 @@ def wait_for_stream(stream: StreamClaim, other: StreamClaim, external: bool = Fa
 
 def count(queue: Queue) -> tuple[int, int, int]:
     """Count a stream's delimited events: ever recorded, not yet destroyed, and not yet reached."""
-    unreleased, query = queue.unreleased_events(), functools.partial(relaxed, cu.cuEventQuery)
+    unreleased, query = queue.delimited.unreleased(), functools.partial(relaxed, cu.cuEventQuery)
     unfinished = 0
     for event in unreleased:
         with contextlib.suppress(ClosedError):  # another thread has just released it
             unfinished += not event.call(query, event.resource.address)
-    return queue.recorded, len(unreleased), unfinished
+    return queue.delimited.recorded, len(unreleased), unfinished

@@ -4,14 +4,23 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import threading
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
 from cudajit._bindings import bare, check, host_function
 from cudajit._ownership import upkeep
-from cudajit._ownership.queues import Capture
-from cudajit._ownership.resources import Claim, Kind, Resource, release_postponed
-from cudajit._ownership.shares import new_share
+from cudajit._ownership.captures import Capture
+from cudajit._ownership.queues import BATCH_BYTES, Foreign
+from cudajit._ownership.resources import (
+    Claim,
+    Kind,
+    Resource,
+    claim_new,
+    queuing,
+    release_postponed,
+)
+from cudajit._ownership.shares import locked, new_share
 from cudajit._ownership.streams import StreamClaim
 from cudajit_bindings import CudaError, Error
 from cudajit_bindings import driver as cu
@@ -22,28 +31,56 @@ _GRAPH = Kind("graph", "cuGraphExecDestroy", outlives_context=True)
 _TEMPLATE = Kind("graph's template", "cuGraphDestroy", outlives_context=True)
 _CALLS_BACK = ((upkeep.CALLBACK, 0),)
 _RULES = "In a capture, give the stream to every launch, copy and fill, and wait for nothing."
+_REFUSALS = {
+    "ERROR_TOPOLOGY_CHANGED": "the new work has other steps, or another order among them",
+    "ERROR_NODE_TYPE_CHANGED": "a step is of another kind now, such as a copy for a launch",
+    "ERROR_PARAMETERS_CHANGED": "a copy or a fill has changed more than the driver allows",
+    "ERROR_ATTRIBUTES_CHANGED": "a launch has other attributes now",
+}
+
+
+class Contents:
+    """What a graph runs now. The graph's share holds it, and each launch holds the `captures`."""
+
+    __slots__ = ("captures", "is_fresh", "template")
+
+    def __init__(self, capture: Capture, template: Claim) -> None:
+        # Several, only while it is not known which of them the driver has taken.
+        self.captures: tuple[Capture, ...] = (capture,)
+        self.template = template.resource.address, template.share
+        self.is_fresh = False  # whether it has been updated, and not launched since
+
+    def operands_of_a_launch(self) -> list[Foreign]:
+        # An update may bring any amount of memory, so its first launch makes a mark due.
+        weight, self.is_fresh = BATCH_BYTES * self.is_fresh, False
+        operands: list[Foreign] = []
+        for capture in self.captures:
+            operands.append((capture, weight))
+            operands += _CALLS_BACK if id(upkeep.CALLBACK) in capture.operands else ()
+        return operands
 
 
 class GraphClaim(Claim):
-    """A claim on a graph. Its share holds the graph's operands too."""
+    """A claim on a graph. `lock` keeps a launch from running other operands than it has kept."""
 
-    __slots__ = ("calls_back", "operand_count", "template")
-    calls_back: bool
-    operand_count: int
-    template: int
+    __slots__ = ("lock",)
 
     def __init__(self, stream: StreamClaim) -> None:
         super().__init__(Resource(_GRAPH, 0, stream.queue.context), None)
-        self.closed = "its capture has not ended, or has failed"
+        self.closed, self.lock = "its capture has not ended, or has failed", threading.RLock()
+
+    def contents(self) -> Contents:
+        return cast(tuple[object, Contents], self.hold())[1]
 
 
 class _Recording:
-    """One capture, from its start to its graph."""
+    """One capture, from its start to its graph: a new one, or one that it updates."""
 
     def __init__(self, stream: StreamClaim, mode: int, graph: GraphClaim) -> None:
         # A claim of its own, since the user's may be closed before the capture ends.
         self.stream = StreamClaim(stream.resource, stream.hold())
         self.mode, self.graph = mode, graph
+        self.is_update = bool(graph.resource.address)
         self.capture: Capture | None = None
 
     def begin(self) -> None:
@@ -59,29 +96,28 @@ class _Recording:
     def end(self, kind: object, error: BaseException | None, traceback: object) -> None:
         try:
             if error is None:
-                self.stream.queue.context.holding(self._instantiate)
+                self.stream.queue.context.holding(self._finish)
             elif isinstance(error, CudaError) and "CAPTURE" in error.status.name:
                 error.add_note(_RULES)
         finally:
             self.discard()
 
-    def _instantiate(self) -> None:
+    def _finish(self) -> None:
         stream, capture, graph = self.stream, self.capture, self.graph
         assert capture
         context, resource = stream.queue.context, graph.resource
         capture.announce_end()
-        graph.template = int(stream.call(cu.cuStreamEndCapture, stream.queue.address))
-        resource.parent = Resource(_TEMPLATE, graph.template, context).own()
-        capture.disband()
+        address = int(stream.call(cu.cuStreamEndCapture, stream.queue.address))
+        template = claim_new(_TEMPLATE, address, context)
         try:
-            resource.address = int(upkeep.create(context, cu.cuGraphInstantiate, graph.template, 0))
-            share = resource.own(), capture
+            capture.disband()
+            if self.is_update:  # letting the old operands go must not wait for the GPU
+                locked(graph.lock, queuing, graph.call, _update, graph, capture, template)
+            else:
+                resource.address = int(upkeep.create(context, cu.cuGraphInstantiate, address, 0))
+                graph.share, graph.closed = (resource.own(), Contents(capture, template)), ""
         finally:
-            if resource not in context.live:
-                resource.parent = None
-        graph.operand_count = len(capture.operands)
-        graph.calls_back = id(upkeep.CALLBACK) in capture.operands
-        graph.share, graph.closed = share, ""
+            template.share = None  # or a traceback would hold it
 
     def discard(self) -> None:
         """Leave the streams as they were, if they are still being captured. Safe to repeat."""
@@ -97,6 +133,28 @@ class _Recording:
         self.capture = None
         stream.close()
         release_postponed(may_wait=False)
+
+
+def _update(graph: GraphClaim, capture: Capture, template: Claim) -> None:
+    """Make a graph run what was just captured. Keep first: it holds both until the driver says."""
+    contents = graph.contents()
+    earlier = contents.captures
+    try:
+        contents.captures = (*earlier, capture)
+        cu.cuGraphExecUpdate(graph.resource.address, template.resource.address)
+        contents.template = template.resource.address, template.share
+        contents.captures, contents.is_fresh = (capture,), True
+    except CudaError as error:
+        if error.status != cu.CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE:
+            raise
+        contents.captures = earlier
+        result = error.details["resultInfo"].result.name.removeprefix("CU_GRAPH_EXEC_UPDATE_")
+        reason = _REFUSALS.get(result, "the driver cannot make this change in place")
+        message = f"cannot update the graph, which is as it was: {reason} ({result})"
+        error.args = (f"{message}. Capture without update= to make a new one.",)
+        raise
+    finally:
+        del contents, earlier
 
 
 def _abort(stream: int) -> None:
@@ -146,5 +204,9 @@ def add_callback(stream: StreamClaim, call: Callable[[], object]) -> None:
 
 
 def launch(graph: GraphClaim, stream: StreamClaim) -> None:
-    arguments = cu.cuGraphLaunch, graph.address(), stream.queue.address
-    stream.submit(stream.queue.call, arguments, (graph,), _CALLS_BACK if graph.calls_back else ())
+    locked(graph.lock, _launch, graph, stream)
+
+
+def _launch(graph: GraphClaim, stream: StreamClaim) -> None:
+    arguments = cu.cuGraphLaunch, graph.resource.address, stream.queue.address
+    stream.submit(stream.queue.call, arguments, (graph,), graph.contents().operands_of_a_launch())

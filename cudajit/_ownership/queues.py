@@ -8,15 +8,14 @@ passed, that batch and all before it are dropped. Nothing here takes a lock.
 from __future__ import annotations
 
 import contextlib
-import time
 import weakref
-from collections import deque
 from collections.abc import Callable, Collection, Sequence
 from threading import get_ident
 from typing import Any, TypeVar
 
 from cudajit._bindings import bare, check
 from cudajit._ownership.contexts import NO_CONTEXT, ContextState
+from cudajit._ownership.delimited import DelimitedEvents
 from cudajit._ownership.resources import Claim, Resource, queuing
 from cudajit_bindings import CudaError
 from cudajit_bindings import driver as cu
@@ -27,9 +26,8 @@ Foreign = tuple[object, int]  # an operand that is not ours, and its size in byt
 LEGACY, PER_THREAD = int(cu.CU_STREAM_LEGACY), int(cu.CU_STREAM_PER_THREAD)
 
 # A mark is due after about 256 new operands or 64 MiB of them, whichever comes first.
-_BATCH_BYTES = 64 << 20
-_OPERAND_BYTES = _BATCH_BYTES // 256
-_OWNED_EVENTS = 1024
+BATCH_BYTES = 64 << 20
+_OPERAND_BYTES = BATCH_BYTES // 256
 _NOTHING_RAN = 0  # in place of a mark's event, for work that went into another library's graph
 
 
@@ -60,54 +58,6 @@ class Batch:
         return True
 
 
-class Capture(Batch):
-    """The operands of a graph, and while it is being captured, the streams that feed it."""
-
-    __slots__ = ("barred", "graph", "is_over", "members")
-
-    def __init__(self, graph: Resource) -> None:
-        super().__init__(None)
-        self.graph, self.is_over = graph, False
-        self.members: dict[Queue, object] = {}  # with a share of each one's stream
-        self.barred: list[Queue] = []
-
-    def bar(self, queue: Queue) -> None:
-        """Keep visitors off a stream that the capture is about to put out of use."""
-        queue.mark(is_vouched=True)
-        self.barred.append(queue)
-        queue.barred_by.add(self)
-        while queue.visitors:
-            time.sleep(0)
-
-    def admit(self, queue: Queue, share: object) -> None:
-        """From now on, take a stream's operands. Call it before the driver starts capturing."""
-        self.bar(queue)
-        self.members[queue] = share
-        queue.capture = self
-        queue.batches.append(Batch(queue))  # or the graph's operands could pass for kept ones
-        if self.is_over:  # another thread has ended it meanwhile
-            self.disband()
-
-    def announce_end(self) -> None:
-        """From now on another thread's work may really run, so the streams keep operands too."""
-        for queue in list(self.members):
-            queue.is_recording = False
-            queue.batches.append(Batch(queue))
-
-    def dismiss(self, queue: Queue) -> None:
-        if queue.capture is self:
-            queue.capture, queue.is_recording = None, False
-            queue.batches.append(Batch(queue))
-        queue.barred_by.discard(self)
-
-    def disband(self) -> None:
-        """Give all the streams back. Safe to repeat."""
-        self.is_over = True
-        for queue in self.barred:
-            self.dismiss(queue)
-        self.members.clear()
-
-
 class Queue:
     """What the unfinished work of one stream uses. It outlives the stream while it has any.
 
@@ -133,14 +83,11 @@ class Queue:
         self.is_retired = False
         self.batches = [Batch(self)]
         self.load = 0  # the weight of the operands that have come since the last mark
-        self.capture: Capture | None = None
+        self.capture: Batch | None = None  # the `Capture` that takes its operands, if any
         self.is_recording = False  # whether its work is certain to go to that capture
-        self.barred_by: set[Capture] = set()
+        self.barred_by: set[Batch] = set()
         self.visitors: dict[object, None] = {}
-        # Its delimited events: how many there have been, the unreleased ones, and those it owns.
-        self.recorded = 0
-        self.events: dict[int, weakref.ref[Claim]] = {}
-        self.newest_events: deque[Claim] = deque(maxlen=_OWNED_EVENTS)
+        self.delimited = DelimitedEvents()
         self._thread = get_ident() if address > PER_THREAD else None
         context.queues.add(self)
 
@@ -174,7 +121,7 @@ class Queue:
                 return batch
         elif batch.has_all(claims, foreign):
             return batch
-        if self.load >= _BATCH_BYTES:
+        if self.load >= BATCH_BYTES:
             self.mark_and_poll()
             return self.keep(claims, shares, foreign)
         for claim, share in zip(claims, shares, strict=False):
@@ -309,9 +256,6 @@ class Queue:
         if event := self.fence():
             self.context.call_relaxed(cu.cuEventSynchronize, event)
 
-    def unreleased_events(self) -> list[Claim]:
-        return [it for entry in list(self.events.values()) if (it := entry()) and not it.closed]
-
     def sweep(self) -> None:
         """Drop all the operands if the stream is idle, without waiting."""
         batch = self.seal()
@@ -345,29 +289,3 @@ def settle(queues: Collection[Queue], wait: Callable[[], bool | None]) -> bool:
         queue.load = 0
         queue.poll()
     return True
-
-
-def queues_using(resource: Resource) -> dict[Queue, Resource]:
-    """Return the queues whose unfinished work uses a resource, or a graph that holds it."""
-    found: dict[Queue, Resource] = {}
-    for user in resource.users.copy():
-        batch = user()
-        if isinstance(batch, Capture):
-            found |= queues_using(batch.graph)
-        elif batch and resource in batch.operands:
-            found[batch.queue] = resource
-    return found
-
-
-def fences_of(resource: Resource, exempt: Queue | None = None) -> list[int]:
-    """Return events that follow all our unfinished work on a resource, but for one queue's."""
-    events = []
-    for queue, operand in queues_using(resource).items():
-        if queue is not exempt and queue.context.exists():
-            if event := queue.fence():
-                events.append(event)
-            if queue.has_unmarkable_work(
-                operand
-            ):  # a Ctrl-C or a failure kept it from being marked
-                queue.context.call(cu.cuCtxSynchronize)
-    return events

@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from cudajit._bindings import bare, check, driver
 from cudajit._ownership.contexts import ContextState, Origin, call_within, id_of, relaxed
-from cudajit._ownership.queues import fences_of
+from cudajit._ownership.fences import fences_of
 from cudajit._ownership.resources import Kind, Resource, release_postponed
 from cudajit._ownership.shares import enter_weakly
 from cudajit_bindings import ClosedError, CudaError, UnavailableError

@@ -9,8 +9,9 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeVar
 
 from cudajit._ownership import registry, upkeep
+from cudajit._ownership.captures import Capture
 from cudajit._ownership.contexts import ContextState
-from cudajit._ownership.queues import LEGACY, PER_THREAD, Capture, Foreign, Queue, settle
+from cudajit._ownership.queues import LEGACY, PER_THREAD, Foreign, Queue, settle
 from cudajit._ownership.resources import Claim, Kind, Resource, queuing
 from cudajit._ownership.shares import thread
 from cudajit_bindings import driver as cu
@@ -59,7 +60,7 @@ class StreamUse(Resource):
         if isinstance(self.parent, Lender) and (last := queue.seal()):
             last.extras.append(self.parent)  # its owner lives until our work has ended
         queue.is_retired = True
-        queue.newest_events.clear()
+        queue.delimited.newest.clear()
         queue.poll()
         del self.context.live[self]
 
@@ -166,11 +167,12 @@ def synchronize_context(context: ContextState) -> None:
 
 def _finish_events(queues: Collection[Queue], wait: Callable[[], object]) -> None:
     """Wait for some streams, and release the delimited events that they had before."""
-    events = [(queue, it) for queue in queues if queue.events for it in queue.unreleased_events()]
+    owners = [queue.delimited for queue in queues if queue.delimited.by_id]
+    events = [(owner, event) for owner in owners for event in owner.unreleased()]
     wait()
-    for queue, event in events:
+    for owner, event in events:
         event.close(FINISHED)
-        queue.events.pop(id(event), None)
+        owner.by_id.pop(id(event), None)
 
 
 def create(context: ContextState, *, non_blocking: bool, priority: int) -> StreamClaim:

@@ -262,7 +262,7 @@ def test_nothing_piles_up_in_a_long_loop(fake, kernel, step):
     fake.fail("cuStreamQuery", cu.CUDA_ERROR_NOT_READY, times=10_000)
     for _ in range(1500):
         step(launch, x, stream)
-    assert max(len(queue.batches), len(queue.events), fake.live("allocations")) < 300
+    assert max(len(queue.batches), len(queue.delimited.by_id), fake.live("allocations")) < 300
 
 
 def test_what_launches_put_off_is_freed_once_the_stream_is_ready(fake, kernel):

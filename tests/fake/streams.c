@@ -5,6 +5,7 @@
 
 enum { GLOBAL_MODE, THREAD_LOCAL_MODE, RELAXED_MODE };
 enum { DISABLE_TIMING = 2, EXTERNAL = 1 };
+enum { TOPOLOGY_CHANGED = 2, NODE_TYPE_CHANGED };
 
 static __thread int thread_mode;
 static object *capturing; /* the streams that are, linked by next_capture */
@@ -236,6 +237,18 @@ int cuGraphInstantiateWithFlags(object **executable, object *graph, unsigned lon
     TRY(check(graph, GRAPH));
     *executable = make(EXECUTABLE);
     (*executable)->first = graph->first;
+    return OK;
+}
+
+int cuGraphExecUpdate_v2(object *executable, object *graph, int *result) {
+    ENTER((word)executable, (word)graph);
+    TRY(check(executable, EXECUTABLE));
+    TRY(check(graph, GRAPH));
+    work *old = executable->first, *new = graph->first;
+    while (old && new && old->kind == new->kind) old = old->next, new = new->next;
+    *result = old && new ? NODE_TYPE_CHANGED : old || new ? TOPOLOGY_CHANGED : 0;
+    if (*result) return UPDATE_FAILURE;
+    executable->first = graph->first;
     return OK;
 }
 
