@@ -8,6 +8,7 @@ use.
 TYPE_CHECKING = False  # importing typing would cost more than all the rest of this file
 if TYPE_CHECKING:
     from cudajit import (
+        arguments,
         context,
         cufile,
         device,
@@ -35,7 +36,8 @@ if TYPE_CHECKING:
     from cudajit._interop.streams import CURRENT_STREAM
     from cudajit._ownership.upkeep import Stats, stats
     from cudajit._types.dtypes import DType
-    from cudajit._types.signature import CType, Parameter, Signature
+    from cudajit._types.signature import CType, Field, Parameter, Signature
+    from cudajit.arguments import TensorMap, strided, tensor_map, untyped
     from cudajit.context import Context
     from cudajit.device import Device
     from cudajit.event import DelimitedEvent, Event
@@ -71,6 +73,7 @@ __all__ = [
 ]  # fmt: skip
 __all__ += ["Resources", "ToolNotFoundError", "compile_many"]
 __all__ += ["cufile", "nvml", "nvvm", "runtime"]
+__all__ += ["Field", "TensorMap", "arguments", "strided", "tensor_map", "untyped"]
 
 # Where each name lives. Those in `__all__` but not here are submodules.
 _HOMES = {
@@ -86,7 +89,8 @@ _HOMES = {
         "cudajit._interop.streams": "CURRENT_STREAM",
         "cudajit._ownership.upkeep": "Stats stats",
         "cudajit._types.dtypes": "DType",
-        "cudajit._types.signature": "CType Parameter Signature",
+        "cudajit._types.signature": "CType Field Parameter Signature",
+        "cudajit.arguments": "TensorMap strided tensor_map untyped",
         "cudajit.context": "Context",
         "cudajit.device": "Device",
         "cudajit.event": "DelimitedEvent Event",

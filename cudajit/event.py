@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import os
 from typing import TYPE_CHECKING, Self
 
 from cudajit._bindings import driver
@@ -12,7 +14,7 @@ from cudajit._ownership.events import EventClaim
 from cudajit._ownership.resources import release_postponed, with_claim
 from cudajit._ownership.streams import FINISHED
 from cudajit._reexport import reexport
-from cudajit._types.ipc import IpcHandle, unpack
+from cudajit._types.ipc import IpcHandle, open_with
 from cudajit_bindings import CudaError
 from cudajit_bindings import driver as cu
 
@@ -47,7 +49,7 @@ class _EventBase(Owner):
         if not self._claim.flags & cu.CU_EVENT_INTERPROCESS:
             raise ValueError("only an event made with interprocess=True can be shared")
         handle = self._claim.call(cu.cuIpcGetEventHandle, address)
-        return IpcHandle("event", bytes(handle))
+        return IpcHandle("event", bytes(handle), _process=os.getpid())
 
 
 class Event(_EventBase):
@@ -74,9 +76,9 @@ class Event(_EventBase):
     @classmethod
     def from_ipc(cls, handle: IpcHandle) -> Self:
         """Open another process's event in the current context."""
-        opaque = unpack(handle, "event", cu.CUipcEventHandle)
         context = registry.current()
-        address = int(context.call(cu.cuIpcOpenEventHandle, opaque))
+        open_it = functools.partial(context.call, cu.cuIpcOpenEventHandle)
+        address = int(open_with(open_it, handle, "event", cu.CUipcEventHandle))
         flags = cu.CU_EVENT_DISABLE_TIMING | cu.CU_EVENT_INTERPROCESS
         return with_claim(cls, EventClaim(context, address, flags))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import operator
+import os
 import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, Self, SupportsIndex, TypeAlias
@@ -20,7 +21,7 @@ from cudajit._ownership.shares import CLOSED
 from cudajit._reexport import reexport
 from cudajit._types import enums
 from cudajit._types.dtypes import BY_NAME, DType, as_dtype
-from cudajit._types.ipc import IpcHandle, layout_of, unpack
+from cudajit._types.ipc import IpcHandle, layout_of, open_with
 from cudajit_bindings import driver as cu
 
 if TYPE_CHECKING:
@@ -236,15 +237,14 @@ class Buffer(Owner, Spanning):
         if self.kind != "device" or resource.home or not resource.nbytes:
             raise ValueError("only device memory that was allocated without a stream can be shared")
         opaque = self._claim.call(cu.cuIpcGetMemHandle, resource.address)
-        return IpcHandle(
-            "buffer", bytes(opaque), address - resource.address, self.shape, self.dtype
-        )
+        layout = address - resource.address, self.shape, self.dtype
+        return IpcHandle("buffer", bytes(opaque), *layout, os.getpid())
 
     @classmethod
     def from_ipc(cls, handle: IpcHandle) -> Self:
         """Map another process's buffer into the current context."""
-        opaque = unpack(handle, "buffer", cu.CUipcMemHandle)
-        claim = allocation.map_from_another_process(registry.current(), opaque)
+        map_it = functools.partial(allocation.map_from_another_process, registry.current())
+        claim = open_with(map_it, handle, "buffer", cu.CUipcMemHandle)
         offset, shape, dtype = layout_of(handle)
         return with_span(cls, Span(claim, claim.resource.address + offset, shape, dtype))
 
@@ -279,7 +279,7 @@ class Buffer(Owner, Spanning):
         return self._claim is other._claim and self._layout() == other._layout()
 
     def __hash__(self) -> int:
-        return hash(self._layout())
+        return hash((self._span.address, self.shape))  # a dtype's hash would import NumPy
 
     def _layout(self) -> tuple[object, ...]:
         return self._span.address, self.shape, self.dtype
@@ -325,11 +325,12 @@ def register(array: object, flags: int = 0) -> Buffer:
 
     `flags` are the ``CU_MEMHOSTREGISTER_`` constants. Closing the buffer unlocks the array.
     """
-    memory, dtype = host.memory_of(array, writable=True)
+    memory, _ = host.memory_of(array, writable=True)
     if not memory.nbytes:
         raise ValueError("cannot register an empty array")
+    _, shape, dtype = host.packed(array)
     _check_alignment(host.address_of(memory), dtype)
-    shape, claim = host.packed(array)[1], allocation.register(registry.current(), memory, flags)
+    claim = allocation.register(registry.current(), memory, flags)
     return with_span(Buffer, Span(claim, claim.resource.address, shape, dtype, "pinned"))
 
 

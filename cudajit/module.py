@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from cudajit._launch.functions import LoadedKernel, look_up
-from cudajit._memory.spans import Span, with_span
+from cudajit._memory.spans import MemoryKind, Span, with_span
 from cudajit._owner import Owner
 from cudajit._ownership import registry, upkeep
 from cudajit._ownership.resources import Kind, claim_new
@@ -85,9 +85,14 @@ class Module(Owner):
         return self.function(name)
 
     def variable(self, name: str, dtype: object = "uint8") -> Buffer:
-        """Return a ``__device__`` or ``__constant__`` global as a view that holds the module."""
+        """Return a ``__device__``, ``__constant__`` or ``__managed__`` global as a view.
+
+        The view holds the module.
+        """
         address, nbytes = look_up(self._claim, cu.cuModuleGetGlobal, "global variable", name)
-        span = Span(self._claim, address, (nbytes,), BY_NAME["uint8"], is_view=True)
+        query = cu.cuPointerGetAttribute, cu.CU_POINTER_ATTRIBUTE_IS_MANAGED, address
+        kind: MemoryKind = "managed" if self._claim.call(*query) else "device"
+        span = Span(self._claim, address, (nbytes,), BY_NAME["uint8"], kind, is_view=True)
         return with_span(Buffer, span).view(dtype)
 
     def __repr__(self) -> str:

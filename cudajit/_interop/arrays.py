@@ -26,6 +26,8 @@ class Array(NamedTuple):
     entrust: Callable[[], bool] | None = None
     """For memory of an allocator that reuses it in stream order: sees to it that reuse follows the
     work on `stream`. Returns False if it cannot, and then the owner must be held."""
+    strides: tuple[int, ...] | None = None
+    """In bytes, if it is not contiguous."""
 
     @property
     def nbytes(self) -> int:
@@ -50,3 +52,14 @@ def is_contiguous(shape: Sequence[int], strides: Sequence[int], itemsize: int) -
             return 0 in shape
         expected *= extent
     return True
+
+
+def c_strides(shape: Sequence[int], itemsize: int) -> list[int]:
+    """Return the strides of a contiguous array."""
+    return [itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+
+
+def reach(shape: Sequence[int], strides: Sequence[int], itemsize: int) -> tuple[int, int]:
+    """Return where the bytes of a strided array start and end, from its first element."""
+    moves = [(extent - 1) * stride for extent, stride in zip(shape, strides, strict=True)]
+    return sum(min(move, 0) for move in moves), sum(max(move, 0) for move in moves) + itemsize

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from typing import Any
 
-from cudajit._interop import cupy, dlpack, pytorch
-from cudajit._interop.arrays import Array, is_contiguous
+from cudajit._interop import cupy, dlpack, jax, pytorch
+from cudajit._interop.arrays import Array, is_contiguous, reach
 from cudajit._ownership.queues import LEGACY, is_out_of_use
-from cudajit._types import dtypes
+from cudajit._types import dtypes, values
 from cudajit_bindings import CudaError
 from cudajit_bindings import driver as cu
 
@@ -23,7 +24,7 @@ def describe(array: Any, stream: int) -> Array | None:
         return described
     if "numpy" in sys.modules and isinstance(array, sys.modules["numpy"].ndarray):
         return _from_numpy(array)
-    interface = None if _is_jax(array) else getattr(array, "__cuda_array_interface__", None)
+    interface = None if jax.is_array(array) else getattr(array, "__cuda_array_interface__", None)
     if hasattr(array, "__dlpack__") and not _says_enough(interface):
         return _from_dlpack(array, stream or LEGACY)
     return None if interface is None else _from_interface(interface, array)
@@ -39,24 +40,19 @@ def _says_enough(interface: Any) -> bool:
     return interface.get("typestr") not in ("<V2", "|V2", "<V1", "|V1", "<f1", "|f1")
 
 
-def _is_jax(array: object) -> bool:
-    jax = sys.modules.get("jax")
-    return jax is not None and isinstance(array, jax.Array)
-
-
 def _from_numpy(array: Any) -> Array:
     """NumPy does not know whether its memory is pinned or managed, but the driver does."""
     address, contiguous = array.ctypes.data, array.flags.c_contiguous
-    ends = address, address + (array.nbytes - 1 if contiguous else 0)
-    if not array.size or not all(map(_is_known_to_the_driver, ends)):
+    start, end = reach(array.shape, array.strides, array.itemsize)
+    if not array.size or not all(map(is_known_to_the_driver, (address + start, address + end - 1))):
         raise TypeError(_ON_THE_HOST)
-    dtype = dtypes.as_dtype(array.dtype)
-    return Array(
-        address, array.shape, dtype, contiguous, not array.flags.writeable, None, None, array
-    )
+    values.refuse_masked(array)
+    layout = address, array.shape, dtypes.of_foreign_array(array.dtype), contiguous
+    strides = None if contiguous else array.strides
+    return Array(*layout, not array.flags.writeable, None, None, array, None, strides)
 
 
-def _is_known_to_the_driver(address: int) -> bool:
+def is_known_to_the_driver(address: int) -> bool:
     try:
         cu.cuPointerGetAttribute(cu.CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address)
     except CudaError as error:
@@ -74,14 +70,14 @@ def _from_dlpack(array: Any, stream: int) -> Array:
         consumer = None  # host memory has no streams
     elif stream != LEGACY and is_out_of_use(stream):
         # A graph cannot wait for work outside itself. JAX would take -1 for a stream's address.
-        consumer = None if _is_jax(array) else -1
+        consumer = None if jax.is_array(array) else -1
     try:
         capsule = array.__dlpack__(stream=consumer, max_version=dlpack.VERSION)
     except TypeError:  # a producer from before DLPack 1.0
         capsule = array.__dlpack__(stream=consumer)
 
     managed, share = dlpack.take(capsule)
-    readonly = _is_jax(array)  # JAX's arrays are immutable, though its capsules do not say so
+    readonly = jax.is_array(array)  # JAX's arrays are immutable, though its capsules do not say so
     if isinstance(managed, dlpack.Versioned):
         if managed.major != dlpack.VERSION[0]:
             raise BufferError(f"DLPack version {managed.major}.{managed.minor} is not supported")
@@ -90,20 +86,31 @@ def _from_dlpack(array: Any, stream: int) -> Array:
 
     tensor = managed.tensor
     _check_device_type(tensor.device_type)
+    device = tensor.device_id if tensor.device_type == dlpack.CUDA else None
+    shape, dtype, strides = _elements(tensor)
+    layout = (tensor.data or 0) + tensor.byte_offset, shape, dtype, strides is None
+    return Array(*layout, readonly, device, None, (array, share), None, strides)
+
+
+def _elements(
+    tensor: dlpack.Tensor,
+) -> tuple[tuple[int, ...], dtypes.DType, tuple[int, ...] | None]:
+    """Return a tensor's shape, its dtype, and its strides in bytes unless it is contiguous."""
+    shape, bits = tuple(tensor.shape[: tensor.ndim]), tensor.bits * tensor.lanes
+    steps = tensor.strides[: tensor.ndim] if tensor.strides else None
+    is_dense = steps is None or is_contiguous(shape, steps, 1)
+    strides = None if is_dense else tuple(step * bits // 8 for step in steps or ())
     dtype = dtypes.from_dlpack_code(tensor.code, tensor.bits)
-    if dtype is None:
-        raise TypeError(f"DLPack type code {tensor.code} with {tensor.bits} bits is not supported")
-    shape = tuple(tensor.shape[: tensor.ndim])
-    return Array(
-        (tensor.data or 0) + tensor.byte_offset,
-        shape if tensor.lanes == 1 else (*shape, tensor.lanes),
-        dtype,
-        not tensor.strides or is_contiguous(shape, tensor.strides[: tensor.ndim], 1),
-        readonly,
-        tensor.device_id if tensor.device_type == dlpack.CUDA else None,
-        None,
-        (array, share),
-    )
+    if dtype and tensor.lanes > 1:
+        return (*shape, tensor.lanes), dtype, strides and (*strides, dtype.itemsize)
+    if dtype:
+        return shape, dtype, strides
+    name = f"DLPack type code {tensor.code} with {bits} bits"
+    if bits % 8 == 0 and bits:
+        return shape, dtypes.unknown(name, bits // 8), strides
+    if not is_dense:
+        raise ValueError(f"an array of {name} must be contiguous")
+    return (-(-math.prod(shape) * bits // 8),), dtypes.unknown(name, 1), None  # as its bytes
 
 
 def _check_device_type(device_type: int) -> None:
@@ -113,7 +120,7 @@ def _check_device_type(device_type: int) -> None:
         raise TypeError(f"the array is on DLPack device type {int(device_type)}, which is not CUDA")
 
 
-def _from_interface(interface: Any, array: object) -> Array:
+def _from_interface(interface: Any, array: Any) -> Array:
     try:
         address, readonly = interface["data"]
         shape, typestr = tuple(interface["shape"]), interface["typestr"]
@@ -127,16 +134,19 @@ def _from_interface(interface: Any, array: object) -> Array:
     strides, stream = interface.get("strides"), interface.get("stream")
     if stream == 0:
         raise ValueError("its __cuda_array_interface__ names stream 0, which the protocol forbids")
-    dtype = dtypes.as_dtype(typestr)
+    dtype = dtypes.of_foreign_array(typestr)
+    if getattr(getattr(array, "dtype", None), "names", None):  # the typestr has only their size
+        dtype = dtypes.as_dtype(array.dtype)
     if 0 in shape:  # before version 2, the address of an empty array could be anything
         return Array(0, shape, dtype, True, readonly, None, None, array)
     contiguous = strides is None or is_contiguous(shape, strides, dtype.itemsize)
-    return Array(address, shape, dtype, contiguous, readonly, _device_of(address), stream, array)
+    layout = address, shape, dtype, contiguous, readonly, _device_of(address)
+    return Array(*layout, stream, array, None, None if contiguous else tuple(strides))
 
 
 def _device_of(address: int) -> int | None:
     """Ask the driver where memory is, which the array interface does not tell."""
-    if not _is_known_to_the_driver(address):
+    if not is_known_to_the_driver(address):
         raise TypeError(f"the driver knows no memory at {address:#x}: {_ON_THE_HOST}")
     memory_type = cu.cuPointerGetAttribute(cu.CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address)
     if memory_type == cu.CU_MEMORYTYPE_HOST:

@@ -12,7 +12,7 @@ from cudajit._memory.spans import Span, Spanning, span_of
 from cudajit._ownership import events, registry
 from cudajit._ownership.resources import Claimant
 from cudajit._ownership.streams import StreamClaim, default_stream
-from cudajit._types.dtypes import DType
+from cudajit._types.dtypes import DType, is_unknown, raw, record_of
 
 
 def copy(span: Span, other: Any, given: object, *, inward: bool, wait: bool = False) -> None:
@@ -70,6 +70,8 @@ def _describe(array: object, stream: int) -> Array:
         return pytorch.describe(array, pageable=True)
     if (described := consume.describe(array, stream)) is None:
         raise TypeError(f"a {type(array).__name__} is on a device, but does not give its memory")
+    if record_of(described.dtype) is not None:  # to a copy, they are bytes of the right size
+        return described._replace(dtype=raw(described.dtype.itemsize))
     return described
 
 
@@ -83,4 +85,6 @@ def packed(array: Any) -> tuple[Any, tuple[int, ...], DType]:
         return host.packed(array)
     array = pytorch.packed(array) if pytorch.is_tensor(array) else array
     described = registry.current().call(_describe, array, 0)
+    if is_unknown(described.dtype):
+        raise TypeError(f"unsupported dtype {described.dtype}: view the array as uint8 first")
     return array, tuple(described.shape), described.dtype

@@ -23,13 +23,16 @@ def is_array(value: object) -> bool:
 def describe(array: Any) -> Array | None:
     """Describe an array from CuPy's pool. About any other, only the driver can be believed."""
     cuda, data = sys.modules["cupy"].cuda, array.data
-    if type(data.mem) is not cuda.memory.PooledMemory or not array.size or array.dtype.kind == "V":
+    is_pooled = type(data.mem) is cuda.memory.PooledMemory
+    if not is_pooled or not array.size or array.dtype.kind not in "biufc":
         return None
     device = data.device_id
     stream = cuda.get_current_stream(device).ptr
-    layout = data.ptr, array.shape, cached_dtype(array.dtype), array.flags.c_contiguous, False
+    contiguous = array.flags.c_contiguous
+    layout = data.ptr, array.shape, cached_dtype(array.dtype), contiguous, False
     is_ordered = functools.partial(_is_reused_on, data.mem, stream)
-    return Array(*layout, device, stream or LEGACY, data.mem, is_ordered)
+    strides = None if contiguous else array.strides
+    return Array(*layout, device, stream or LEGACY, data.mem, is_ordered, strides)
 
 
 def _is_reused_on(memory: Any, stream: int) -> bool:
@@ -52,6 +55,11 @@ def _is_reused_on(memory: Any, stream: int) -> bool:
     arena = getattr(ctypes.py_object.from_address(end - _WORD).value, "arena", None)
     arenas = [entry() for table in tables if callable(entry := table.get(stream))]
     return arena is not None and arena in arenas
+
+
+def chokes_on(fields: list[Any]) -> bool:
+    """Whether CuPy is in use, and cannot read a ``descr``: one with an array or a record inside."""
+    return "cupy" in sys.modules and any(len(it) > 2 or type(it[1]) is list for it in fields)
 
 
 def current_stream(device: int) -> object:

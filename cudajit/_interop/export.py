@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import ctypes
-import math
+import itertools
 from typing import Any
 
+from cudajit._interop import cupy
 from cudajit._interop import dlpack as capsules
+from cudajit._interop.arrays import c_strides
 from cudajit._interop.streams import as_stream
 from cudajit._memory import copies
 from cudajit._memory.allocation import allocate
@@ -64,9 +66,8 @@ def dlpack(
 
     shape = span.shape
     axes = ctypes.c_int64 * len(shape)
-    strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
     tensor = capsules.Tensor(span.address, *device, len(shape), code, 8 * span.dtype.itemsize, 1)
-    tensor.shape, tensor.strides = axes(*shape), axes(*strides)
+    tensor.shape, tensor.strides = axes(*shape), axes(*c_strides(shape, 1))
     return capsules.lend(
         tensor,
         (tensor, span.claim.hold()),
@@ -88,9 +89,21 @@ def array_interface(span: Span) -> dict[str, Any]:
         "strides": None,
         "stream": LEGACY if is_ordered else None,
     }
-    if (record := record_of(span.dtype)) is not None:
-        interface["descr"] = record.descr
+    record = record_of(span.dtype)
+    if record is not None and (fields := _fields_of(record)) and not cupy.chokes_on(fields):
+        interface["descr"] = fields
     return interface
+
+
+def _fields_of(record: Any) -> list[Any] | None:
+    """Return a record's ``descr``, or None if the protocol cannot describe it."""
+    try:
+        *fields, (name, *last) = record.descr
+    except ValueError:  # its fields overlap, as a union's do, or are out of order
+        return None
+    # CuPy takes a record to end with its last named field.
+    padding = next(it for n in itertools.count() if (it := f"padding{n}") not in record.names)
+    return [*fields, (name or padding, *last)]
 
 
 def _order_before(span: Span, consumer: StreamClaim) -> bool:

@@ -6,9 +6,9 @@ import functools
 import sys
 from typing import Any
 
-from cudajit._interop.arrays import Array, ForeignStream
+from cudajit._interop.arrays import Array, ForeignStream, reach
 from cudajit._ownership.queues import LEGACY
-from cudajit._types.dtypes import cached_dtype
+from cudajit._types.dtypes import cached_dtype, unknown
 
 
 def is_tensor(value: object) -> bool:
@@ -29,27 +29,30 @@ def describe(tensor: Any, *, pageable: bool = False) -> Array:
         )
     if not (tensor.is_cuda or (pageable and tensor.is_cpu) or tensor.is_pinned()):
         raise TypeError(f"the tensor is on the {tensor.device} device; move it with .cuda()")
-    address, dtype, contiguous = (
-        tensor.data_ptr(),
-        cached_dtype(tensor.dtype),
-        tensor.is_contiguous(),
-    )
+    try:
+        dtype = cached_dtype(tensor.dtype)
+    except TypeError:
+        dtype = unknown(str(tensor.dtype).removeprefix("torch."), tensor.element_size())
+    address, contiguous, strides = tensor.data_ptr(), tensor.is_contiguous(), None
     nbytes = tensor.numel() * dtype.itemsize
+    if not contiguous:
+        strides = tuple(stride * dtype.itemsize for stride in tensor.stride())
+        nbytes = nbytes and reach(tensor.shape, strides, dtype.itemsize)[1]
     # The storage, since `tensor.data = ...` and `set_` would let the memory go.
     storage = tensor.untyped_storage()
     start = storage.data_ptr() if address else 0
-    if nbytes and not (start and (not contiguous or address + nbytes <= start + storage.nbytes())):
+    if nbytes and not (start and address + nbytes <= start + storage.nbytes()):
         raise ValueError(
             "the tensor has no memory of its own: its storage was freed or shrunk, or it wraps "
             "other tensors, in which case pass one of those"
         )
     layout = address, tensor.shape, dtype, contiguous, False
     if not tensor.is_cuda:
-        return Array(*layout, None, None, storage)
+        return Array(*layout, None, None, storage, None, strides)
     device = tensor.get_device()
     stream = _current_address(device)
     tell = functools.partial(_entrust, tensor, storage, device, stream)
-    return Array(*layout, device, stream or LEGACY, storage, tell)
+    return Array(*layout, device, stream or LEGACY, storage, tell, strides)
 
 
 def _entrust(tensor: Any, storage: Any, device: int, stream: int) -> bool:

@@ -6,7 +6,7 @@ import operator
 from collections.abc import Iterable
 from typing import Any, Protocol, TypeAlias
 
-from cudajit._interop import cupy, pytorch
+from cudajit._interop import cupy, jax, pytorch
 from cudajit._interop.arrays import ForeignStream
 from cudajit._ownership import registry, streams
 from cudajit._ownership.contexts import ContextState
@@ -47,14 +47,17 @@ def as_stream(
     current stream.
     """
     if isinstance(source, Claimant) and type(claim := claim_of(source)) is StreamClaim:
-        if claim.share is None or claim.resource.context.closed:
-            claim.hold()
+        claim.hold()
         return claim
     if source is None:
         return streams.default_stream(context or registry.current())
     if source is CURRENT_STREAM:
         return _current_stream(context or registry.current(), operands)
-    address, device, is_owned = _describe(source)
+    return _borrow(source, _describe(source), context)
+
+
+def _borrow(source: object, described: ForeignStream, context: ContextState | None) -> StreamClaim:
+    address, device, is_owned = described
     if device is not None and device != (context := context or registry.current()).device:
         context = registry.primary(device)
     owner = None if isinstance(source, int | Handle) else source
@@ -84,16 +87,17 @@ def _current_stream(context: ContextState, operands: Iterable[object]) -> Stream
 
 def _pytorchs_stream(context: ContextState) -> StreamClaim:
     theirs = pytorch.current_stream(context.device)
-    stream = as_stream(theirs, context)
-    described = pytorch.describe_stream(theirs)
-    if described and described.is_owned and stream.queue.context is context:
+    if (described := pytorch.describe_stream(theirs)) is None:  # it has not started CUDA
+        return streams.default_stream(context)
+    stream = _borrow(theirs, described, context)
+    if described.is_owned and stream.queue.context is context:
         context.lasting_streams[described.address] = stream  # where the C looks
     return stream
 
 
 def _stream_in_interface(operand: object) -> int | None:
     # JAX's interface waits for the array, and a Buffer's names no stream of another library.
-    if isinstance(operand, Claimant) or type(operand).__module__.startswith(("jax.", "jaxlib.")):
+    if isinstance(operand, Claimant) or jax.is_array(operand):
         return None
     interface = getattr(operand, "__cuda_array_interface__", None)
     return interface.get("stream") if isinstance(interface, dict) else None

@@ -18,7 +18,6 @@ from cudajit._ownership.contexts import ContextState
 from cudajit._ownership.queues import Batch, Queue
 from cudajit._ownership.resources import Claim, Claimant, Resource, queuing
 from cudajit._ownership.streams import StreamClaim, default_stream
-from cudajit._types import values
 from cudajit._types.dtypes import DType
 
 
@@ -89,7 +88,6 @@ if extension and not TYPE_CHECKING:
         span_type=Span,
         stream_type=StreamClaim,
         current_stream=CURRENT_STREAM,
-        encode=values.encode,
         torch_stream=pytorch.stream_object,
         keep=_keep,
         integers=quick_types.INTEGERS,

@@ -14,6 +14,7 @@ from typing import Any
 
 from cudajit._bindings import bare, driver
 from cudajit._launch import quick, slots
+from cudajit._launch.converters import Converter, converter_for
 from cudajit._launch.shapes import Config, Dim3
 from cudajit._ownership import registry
 from cudajit._ownership.contexts import NO_CONTEXT, Origin, relaxed
@@ -72,6 +73,10 @@ class LoadedKernel:
     @functools.cached_property
     def pack(self) -> quick.Packer:
         return quick.packer(self.slots, self.context, self.shared_device)
+
+    @functools.cached_property
+    def converters(self) -> list[Converter]:
+        return [converter_for(slot) for slot in self.slots or ()]
 
     def new_frame(self) -> slots.Frame:
         *starts, end = slots.offsets(slot.size for slot in self.slots or ())

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from cudajit._interop import ordering
 from cudajit._interop.arrays import Array
 from cudajit._interop.streams import CURRENT_STREAM, as_stream
-from cudajit._launch import quick_types
+from cudajit._launch import packing, quick_types
 from cudajit._launch.functions import LoadedKernel
-from cudajit._launch.packing import FullCheck, by_position
+from cudajit._launch.operands import Operands, candidates
+from cudajit._launch.packing import by_position
 from cudajit._launch.shapes import Config
 from cudajit._launch.slots import Frame
 from cudajit._ownership.resources import Claim, queuing
@@ -57,18 +58,19 @@ class Launcher:
         self.launch_in_full(arguments)
 
     def _check_and_submit(self, arguments: Sequence[Any]) -> None:
-        kernel, stream = self.kernel, self.stream or self._current(arguments)
+        kernel, stream = self.kernel, self.stream or self._current(candidates(arguments))
         for argument in arguments:
             quick_types.learn(argument)
-        check = FullCheck(kernel.context, stream.queue.address)
+        operands = Operands(kernel.context, stream.queue.address)
         # DLPack gives the stream's handle to the array's producer.
-        if kernel.signature is None or kernel.slots is None:
-            frame = stream.call(check.untyped, kernel.name, kernel.sizes, arguments)
+        if kernel.signature is None:
+            frame = stream.call(packing.untyped, kernel.name, kernel.sizes, arguments, operands)
         else:
-            frame = stream.call(check.typed, kernel.signature, kernel.slots, arguments)
-        self._submit(stream, frame, [kernel.claim, *check.claims], check.arrays)
+            known = kernel.signature, kernel.converters
+            frame = stream.call(packing.typed, *known, arguments, operands)
+        self._submit(stream, frame, [kernel.claim, *operands.claims], operands.arrays)
 
-    def _current(self, arguments: Sequence[Any]) -> StreamClaim:
+    def _current(self, arguments: Iterable[Any]) -> StreamClaim:
         self.kernel.claim.hold()
         return as_stream(CURRENT_STREAM, self.kernel.context, arguments)
 

@@ -5,104 +5,84 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from cudajit._interop import consume
-from cudajit._interop.arrays import Array
 from cudajit._launch import pointers, slots
-from cudajit._launch.slots import Frame, Slot
-from cudajit._memory.spans import Spanning, span_of
-from cudajit._ownership.contexts import ContextState
-from cudajit._ownership.resources import Claim
+from cudajit._launch.converters import REFUSALS, Converter, FieldError
+from cudajit._launch.operands import Mapped, Operands, unwrap
+from cudajit._launch.slots import Frame
 from cudajit._types import values
 from cudajit._types.signature import POINTER_SIZE, Signature
-from cudajit_bindings import ClosedError
 
-_REFUSALS = (TypeError, ValueError, OverflowError, BufferError, ClosedError)
 _MOST_PARAMETER_BYTES = 4096  # what drivers that cannot describe a kernel commonly allow
+_LONGEST_SIGNATURE = 200
 
 
-class FullCheck:
-    """Turns the arguments of one launch into a frame, and gathers the arrays among them."""
+def typed(
+    signature: Signature,
+    converters: Sequence[Converter],
+    arguments: Sequence[Any],
+    operands: Operands,
+) -> Frame:
+    """Convert each argument to its parameter's type."""
+    if len(arguments) != len(converters):
+        raise _wrong_count(_brief(signature), len(converters), len(arguments))
+    pieces: list[bytes] = []
+    try:
+        for argument, converter in zip(arguments, converters, strict=True):
+            pieces.append(converter.convert(argument, operands))
+    except (*REFUSALS, FieldError) as error:
+        name = signature.parameters[len(pieces)].name
+        which = f"{len(pieces) + 1} ({name})" if name else len(pieces) + 1
+        place = f"argument {which} of {_brief(signature)}"
+        if not isinstance(error, FieldError):
+            raise _located(error, place) from None
+        path = f"{name or ''}{error.path}".removeprefix(".")
+        raise _located(error.refusal, f"{place}: {path}") from None
+    return _frame(pieces)
 
-    def __init__(self, context: ContextState, stream: int) -> None:
-        self._context, self._stream = context, stream
-        self.claims: list[Claim] = []
-        self.arrays: list[Array] = []  # those of other libraries
 
-    def typed(
-        self, signature: Signature, described: Sequence[Slot], arguments: Sequence[Any]
-    ) -> Frame:
-        """Convert each argument to its parameter's type."""
-        if len(arguments) != len(described):
-            raise _wrong_count(str(signature), len(described), len(arguments))
-        pieces: list[bytes] = []
-        try:
-            for argument, slot in zip(arguments, described, strict=True):
-                pieces.append(self._convert(argument, slot))
-        except _REFUSALS as error:
-            name = signature.parameters[len(pieces)].name
-            which = f"{len(pieces) + 1} ({name})" if name else len(pieces) + 1
-            raise _located(error, f"argument {which} of {signature}") from None
-        return _frame(pieces)
-
-    def untyped(self, name: str, sizes: Sequence[int] | None, arguments: Sequence[Any]) -> Frame:
-        """Pass each argument as it is, and check its size if the driver has told the `sizes`."""
-        if sizes is not None and len(arguments) != len(sizes):
-            shown = ", ".join(f"{size} bytes" for size in sizes)
-            raise _wrong_count(f"{name}({shown})", len(sizes), len(arguments))
-        pieces: list[bytes] = []
-        try:
-            for position, argument in enumerate(arguments):
-                piece = self._as_it_is(argument)
-                if sizes is not None and len(piece) != sizes[position]:
-                    raise TypeError(
-                        f"expected {sizes[position]} bytes, "
-                        f"got {len(piece)} from {values.describe(argument)}"
-                    )
-                pieces.append(piece)
-        except _REFUSALS as error:
-            raise _located(error, f"argument {len(pieces) + 1} of {name}") from None
-        # The driver reads as much as the kernel takes. If we cannot know that, let it find zeros.
-        return _frame(pieces, spare=_MOST_PARAMETER_BYTES if sizes is None else 0)
-
-    def _convert(self, argument: Any, slot: Slot) -> bytes:
-        if slot.kind != "pointer":
-            return values.encode(argument, slot.ctype)
-        address = values.as_address(argument)
-        if address is None:
-            array = self._array(argument)
-            if array is None:
-                raise pointers.not_an_array(argument)
-            pointers.check_elements(array, slot)
-            address = array.address
-        return address.to_bytes(POINTER_SIZE, "little")
-
-    def _as_it_is(self, argument: Any) -> bytes:
-        is_host_array = values.is_numpy(argument) and argument.ndim
-        if not is_host_array and (data := values.sized_bytes(argument)) is not None:
-            return data
-        address = None if isinstance(argument, int) else values.as_address(argument)
-        if address is None:
-            array = self._array(argument)
-            if array is None:
+def untyped(
+    name: str, sizes: Sequence[int] | None, arguments: Sequence[Any], operands: Operands
+) -> Frame:
+    """Pass each argument as it is, and check its size if the driver has told the `sizes`."""
+    if sizes is not None and len(arguments) != len(sizes):
+        shown = ", ".join(f"{size} bytes" for size in sizes)
+        raise _wrong_count(f"{name}({shown})", len(sizes), len(arguments))
+    pieces: list[bytes] = []
+    try:
+        for position, argument in enumerate(arguments):
+            piece = _as_it_is(argument, operands)
+            if sizes is not None and len(piece) != sizes[position]:
                 raise TypeError(
-                    f"the kernel has no signature, so {values.describe(argument)} has no known C "
-                    "type; give it one, as in numpy.float32(2), ctypes.c_int(2) or "
-                    "ctypes.c_void_p(address)"
+                    f"expected {sizes[position]} bytes, "
+                    f"got {len(piece)} from {values.describe(argument)}"
                 )
-            address = array.address
-        return address.to_bytes(POINTER_SIZE, "little")
+            pieces.append(piece)
+    except REFUSALS as error:
+        raise _located(error, f"argument {len(pieces) + 1} of {name}") from None
+    # The driver reads as much as the kernel takes. If we cannot know that, let it find zeros.
+    return _frame(pieces, spare=_MOST_PARAMETER_BYTES if sizes is None else 0)
 
-    def _array(self, argument: Any) -> Array | None:
-        array: Array | None
-        if isinstance(argument, Spanning):
-            span = span_of(argument)
-            array = pointers.from_span(span)
-            self.claims.append(span.claim)
-        elif array := consume.describe(argument, self._stream):
-            self.arrays.append(array)
-        if array:
-            pointers.check_reach(array, self._context)
-        return array
+
+def _as_it_is(argument: Any, operands: Operands) -> bytes:
+    if isinstance(argument, Mapped):
+        return operands.take_map(argument)
+    argument, is_strided, _ = unwrap(argument)
+    is_host_array = values.is_numpy(argument) and argument.ndim
+    if not is_host_array and (data := values.sized_bytes(argument)) is not None:
+        return data
+    address = None if isinstance(argument, int) else values.as_address(argument)
+    if address is None:
+        array = operands.take(argument)
+        if array is None:
+            raise TypeError(
+                f"the kernel has no signature, so {values.describe(argument)} has no known C "
+                "type; give it one, as in numpy.float32(2), ctypes.c_int(2) or "
+                "ctypes.c_void_p(address)"
+            )
+        if not is_strided:
+            pointers.check_contiguous(array)
+        address = array.address
+    return address.to_bytes(POINTER_SIZE, "little")
 
 
 def by_position(
@@ -126,10 +106,18 @@ def _frame(pieces: Sequence[bytes], spare: int = 0) -> Frame:
     return frame
 
 
+def _brief(signature: Signature) -> str:
+    """A template library's signature can fill a page, and would bury what is wrong."""
+    if len(text := str(signature)) <= _LONGEST_SIGNATURE:
+        return text
+    types = ", ".join(values.brief(parameter) for parameter in signature.parameters)
+    return f"{values.brief(signature.name)}({types if len(types) <= _LONGEST_SIGNATURE else '...'})"
+
+
 def _wrong_count(kernel: str, expected: int, given: int) -> TypeError:
     return TypeError(f"{kernel} takes {expected} argument{'s' * (expected != 1)}, got {given}")
 
 
 def _located(error: Exception, place: str) -> Exception:
-    kind = next(kind for kind in _REFUSALS if isinstance(error, kind))
+    kind = next(kind for kind in REFUSALS if isinstance(error, kind))
     return kind(f"{place}: {error}")

@@ -18,7 +18,7 @@ from cudajit._launch import quick_types
 from cudajit._launch.slots import Slot
 from cudajit._memory.spans import Span, Spanning, span_of
 from cudajit._ownership.contexts import ContextState
-from cudajit._types import values
+from cudajit._types.dtypes import record_of
 from cudajit._types.signature import POINTER_SIZE
 
 Packer = Callable[..., bool]
@@ -49,7 +49,7 @@ v{i} = a{i}""",
 if type(a{i}) is not bool:
     return False
 v{i} = a{i}""",
-    "encoded": "v{i} = encode(a{i}, slots[{i}].ctype)",
+    "encoded": "v{i} = slots[{i}].encode(a{i}, slots[{i}].ctype)",
     "untyped": """\
 if SIZES.get(type(a{i})) != {size}:
     return False
@@ -77,6 +77,8 @@ else:
 def _fits(array: Span | Array, slot: Slot) -> bool:
     dtype = array.dtype
     matches = dtype is slot.dtype if slot.dtype else slot.itemsize in (0, dtype.itemsize)
+    if slot.records is not None and record_of(dtype) is not None:
+        matches = dtype.name in slot.records
     return matches and not array.address % slot.alignment
 
 
@@ -92,7 +94,6 @@ _NAMES = {
     "REALS": quick_types.REALS,
     "SIZES": quick_types.SIZES,
     "Spanning": Spanning,
-    "encode": values.encode,
     "fits": _fits,
     "read": _read,
     "span_of": span_of,

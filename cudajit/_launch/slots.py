@@ -6,19 +6,19 @@ leave everything else, errors included, to the full check.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
+from cudajit._types import mirrors, values, views
 from cudajit._types.dtypes import BY_NAME, DType, dlpack_code_of
 from cudajit._types.signature import CType
-from cudajit._types.values import STRUCT_CODES
 from cudajit_bindings import driver as cu
 
 _SLOT_ALIGNMENT = 8  # the driver copies each value, so the kernel's own layout does not matter
 
 
 class Slot(NamedTuple):
-    """One parameter. The accelerator reads the fields in this order.
+    """One parameter, or one field of a struct. The accelerator reads the fields in this order.
 
     ========= ==================================================================================
     kind      takes, with no further check
@@ -28,8 +28,8 @@ class Slot(NamedTuple):
     unsigned  the same
     real      a float or an int that does not overflow `code`
     pointer   None, an int that fits `code`, or an open, contiguous array in the kernel's context
-              that meets `dtype`, `itemsize`, `alignment` and `writable`
-    encoded   the bytes that ``values.encode(argument, ctype)`` returns
+              that meets `dtype`, `itemsize`, `records`, `alignment` and `writable`
+    encoded   the bytes that ``encode(argument, ctype)`` returns
     untyped   a scalar whose own width is `size`; or, at a pointer's size, None or any such array
     ========= ==================================================================================
     """
@@ -49,6 +49,9 @@ class Slot(NamedTuple):
     writable: bool = False
     dlpack_code: int = -1
     """How DLPack names the kind of `dtype`."""
+    records: set[str] | None = None
+    """For a pointer to a struct with fields: the record dtypes that have passed the full check."""
+    encode: Callable[[Any, CType], bytes] = values.encode
 
 
 class Frame(NamedTuple):
@@ -60,7 +63,7 @@ class Frame(NamedTuple):
 
 def describe(ctypes: Sequence[CType]) -> tuple[Slot, ...]:
     """Return a slot for each parameter type."""
-    return tuple(map(_slot, ctypes, offsets(ctype.size for ctype in ctypes)))
+    return tuple(map(slot_for, ctypes, offsets(ctype.size for ctype in ctypes)))
 
 
 def describe_untyped(sizes: Sequence[int]) -> tuple[Slot, ...]:
@@ -86,12 +89,12 @@ def new_frame(starts: Sequence[int], size: int) -> Frame:
     return Frame(storage, cu.ffi.new("void *[]", [base + start for start in starts]))
 
 
-def _slot(ctype: CType, offset: int) -> Slot:
+def slot_for(ctype: CType, offset: int) -> Slot:
     if ctype.kind == "pointer":
         return _pointer_slot(ctype, offset)
-    code = STRUCT_CODES.get(ctype.dtype or "") if ctype.kind != "vector" else None
+    code = values.STRUCT_CODES.get(ctype.dtype or "") if ctype.kind != "vector" else None
     if code is None:
-        return Slot("encoded", f"{ctype.size}s", offset, ctype.size, ctype)
+        return Slot("encoded", f"{ctype.size}s", offset, ctype.size, ctype, encode=_encoder(ctype))
     if code == "?":
         return Slot("bool", code, offset, ctype.size, ctype)
     if ctype.kind == "float":
@@ -99,12 +102,26 @@ def _slot(ctype: CType, offset: int) -> Slot:
     return Slot("signed" if code.islower() else "unsigned", code, offset, ctype.size, ctype)
 
 
+def _encoder(ctype: CType) -> Callable[[Any, CType], bytes]:
+    if not ctype.fields:
+        return values.encode
+    encode = mirrors.Encoder().encode
+
+    def encode_view(value: Any, ctype: CType) -> bytes:
+        if values.is_numpy(value) and value.ndim:
+            raise TypeError("only the full check can tell an array from the bytes of a view")
+        return encode(value, ctype)
+
+    return encode_view if views.of(ctype) else encode
+
+
 def _pointer_slot(ctype: CType, offset: int) -> Slot:
     target = pointee(ctype)
     dtype = BY_NAME.get("uint64" if target.kind == "pointer" else target.dtype or "")
     itemsize, code = (dtype.itemsize, dlpack_code_of(dtype)) if dtype else (target.size, None)
     demands = dtype, itemsize, target.alignment or 1, not target.const
-    return Slot("pointer", "Q", offset, ctype.size, ctype, *demands, -1 if code is None else code)
+    layout, records = ("Q", offset, ctype.size, ctype), set[str]() if target.fields else None
+    return Slot("pointer", *layout, *demands, -1 if code is None else code, records)
 
 
 def pointee(ctype: CType) -> CType:

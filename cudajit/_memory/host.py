@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
+from cudajit._types import values
 from cudajit._types.dtypes import DType, as_dtype, cached_dtype
 from cudajit_bindings import driver as cu
 
@@ -21,6 +23,8 @@ def address_of(memory: memoryview) -> int:
 
 def _on_host(array: Any) -> Any:
     """Return an object with the buffer protocol. A CPU tensor, for one, has only ``__array__``."""
+    if hasattr(array, "mask"):  # which `__array__` would drop
+        values.refuse_masked(array)
     return array.__array__() if hasattr(array, "__array__") else array
 
 
@@ -36,6 +40,8 @@ def memory_of(array: Any, writable: bool) -> tuple[memoryview, DType]:
             raise TypeError(f"cannot write to a {type(given).__name__}: it only hands out copies")
     if hasattr(array, "dtype"):
         dtype = cached_dtype(array.dtype)
+        if not writable and hasattr(array, "mask"):
+            array = _on_host(array)
         # NumPy gives no memoryview of bfloat16 and the like, only of their raw bytes.
         memory = _memory(array.view(dtype.typestr) if "V" in dtype.typestr else array)
     else:
@@ -62,6 +68,8 @@ def _dtype_of(memory: memoryview) -> DType:
         raise TypeError("the array holds Python objects, not data")
     if code in _KINDS and order in ("", "@", "=", "<", ">"):
         return as_dtype(f"{order.strip('@')}{_KINDS[code]}{memory.itemsize}")
+    if ">" in re.sub(":[^:]*:", "", memory.format):  # without the names of its fields
+        raise TypeError("the array has big-endian fields, and GPUs are little-endian")
     return as_dtype(f"V{memory.itemsize}")
 
 
@@ -69,7 +77,8 @@ def packed(array: Any) -> tuple[Any, tuple[int, ...], DType]:
     """Return an array, or a copy without gaps if it has any, and its shape and dtype."""
     array = _on_host(array)
     if hasattr(array, "dtype"):
-        dtype = cached_dtype(array.dtype)
+        # The cache would take a record for its twin with another `align`.
+        dtype = (as_dtype if array.dtype.names else cached_dtype)(array.dtype)
         return array if array.flags.c_contiguous else array.copy("C"), array.shape, dtype
     memory = _memory(array)
     return array if memory.c_contiguous else memory.tobytes(), memory.shape or (), _dtype_of(memory)

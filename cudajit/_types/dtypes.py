@@ -1,6 +1,7 @@
 """Element types, described without NumPy.
 
-There is one `DType` object for each type, so the launch path compares them by identity.
+There is one `DType` object for each type, so the launch path compares them by identity. Only
+records have two: NumPy's dtype with and without ``align=True``.
 """
 
 from __future__ import annotations
@@ -28,10 +29,11 @@ class DType:
     """The type of an array's elements.
 
     It equals every other spelling of the same type (``"float32"``, ``numpy.float32``,
-    ``torch.float32``), and NumPy accepts it wherever it takes a dtype.
+    ``torch.float32``), and NumPy accepts it wherever it takes a dtype. It hashes as NumPy's dtype
+    does, so a table whose keys are names needs `name`.
     """
 
-    __slots__ = ("_dlpack_code", "_record", "itemsize", "name", "typestr")
+    __slots__ = ("_dlpack_code", "_hash", "_record", "itemsize", "name", "typestr")
 
     def __init__(
         self, name: str, itemsize: int, kind: str, dlpack_code: int | None, record: Any = None
@@ -41,6 +43,7 @@ class DType:
         self.typestr = f"{'|' if itemsize == 1 or kind == 'V' else '<'}{kind}{itemsize}"
         self._dlpack_code = dlpack_code  # None for records and raw bytes, which DLPack lacks
         self._record = record  # the structured NumPy dtype that this stands for, if any
+        self._hash: int | None = None
 
     @property
     def dtype(self) -> Any:
@@ -61,12 +64,20 @@ class DType:
 
     def __eq__(self, other: object) -> bool:
         try:
-            return as_dtype(other) is self
+            theirs = as_dtype(other)
         except TypeError:
             return NotImplemented
+        if self._record is None or theirs._record is None:
+            return theirs is self
+        return bool(self._record == theirs._record)  # with and without align=True
 
     def __hash__(self) -> int:
-        return hash(self.name)
+        if self._hash is None:
+            try:
+                self._hash = hash(self.dtype)
+            except (ImportError, TypeError):  # then no NumPy dtype equals it
+                self._hash = hash(self.name)
+        return self._hash
 
     def __reduce__(self) -> tuple[Any, ...]:
         return as_dtype, (self.name if self._record is None else self._record,)
@@ -92,6 +103,8 @@ _BY_TYPESTR = {dtype.typestr[1:]: dtype for dtype in _NUMBERS if dtype.typestr[1
 _BY_DLPACK = {(dtype._dlpack_code, 8 * dtype.itemsize): dtype for dtype in _NUMBERS}
 _PYTHON_TYPES = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}
 _records: dict[Any, DType] = {}  # by size for raw bytes, by NumPy dtype for structures
+_unknown: dict[str, DType] = {}
+_TYPESTR = re.compile(r"([<>|=]?)([a-zA-Z])([1-9][0-9]*)(\[\w+\])?")
 
 
 def as_dtype(spec: object) -> DType:
@@ -130,15 +143,41 @@ def raw(itemsize: int) -> DType:
     return _records.setdefault(itemsize, DType(f"V{itemsize}", itemsize, "V", None))
 
 
+def unknown(name: str, itemsize: int) -> DType:
+    """Return a stand-in for a type that only another library has, such as a date or an fp4."""
+    return _unknown.setdefault(name, DType(name, itemsize, "V", None))
+
+
+def is_unknown(dtype: DType) -> bool:
+    return dtype.name in _unknown
+
+
+def of_foreign_array(spec: Any) -> DType:
+    """Like `as_dtype` for a typestr or a NumPy dtype, but any type of plain data has an answer."""
+    try:
+        return as_dtype(spec)
+    except TypeError:
+        text = getattr(spec, "str", spec)
+        match = _TYPESTR.fullmatch(text) if isinstance(text, str) else None
+        if not match or match[1] == ">" or match[2] in "OV":
+            raise
+        return unknown(text, int(match[3]) * (4 if match[2] == "U" else 1))
+
+
+def is_little_endian(dtype: Any) -> bool:
+    """Say so of a NumPy dtype. Its own `isnative` overlooks the fields that are arrays."""
+    return bool(dtype.isnative and (dtype.names is None or dtype.newbyteorder("<") == dtype))
+
+
 def from_dlpack_code(code: int, bits: int) -> DType | None:
     """Return the type with this DLPack code and width, or None for one that we do not know."""
     return _BY_DLPACK.get((code, bits))
 
 
 def _from_typestr(text: str) -> DType:
-    match = re.fullmatch(r"([<>|=]?)([a-zA-Z])([1-9][0-9]*)", text)
-    if match:
-        order, kind, size = match.groups()
+    match = _TYPESTR.fullmatch(text)
+    if match and not match[4]:
+        order, kind, size, _ = match.groups()
         if kind == "V":
             return raw(int(size))
         if order == ">" and size != "1":
@@ -151,11 +190,12 @@ def _from_typestr(text: str) -> DType:
 def _from_numpy(dtype: Any) -> DType:
     if dtype.hasobject or dtype.subdtype or not dtype.itemsize:
         raise TypeError(f"dtype {dtype} cannot be the element type of GPU memory")
-    if not dtype.isnative:
+    if not is_little_endian(dtype):
         raise TypeError(f"dtype {dtype} is big-endian, and GPUs are little-endian")
     if dtype.names:
-        return _records.get(dtype) or _records.setdefault(
-            dtype, DType(str(dtype), dtype.itemsize, "V", None, dtype)
+        key = dtype, dtype.isalignedstruct  # which NumPy's equality ignores
+        return _records.get(key) or _records.setdefault(
+            key, DType(str(dtype), dtype.itemsize, "V", None, dtype)
         )
     # The typestr comes first because a NumPy dtype works out its name slowly, in Python.
     return _BY_TYPESTR.get(dtype.str[1:]) or BY_NAME.get(dtype.name) or _from_typestr(dtype.str)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import enum
+import functools
 import numbers
 import operator
 import reprlib
@@ -11,8 +12,8 @@ import struct
 import sys
 from typing import Any
 
-from cudajit._types import floats
-from cudajit._types.dtypes import BY_NAME
+from cudajit._types import floats, views
+from cudajit._types.dtypes import BY_NAME, is_little_endian
 from cudajit._types.signature import POINTER_SIZE, CType
 from cudajit_bindings import Handle, Struct
 
@@ -30,18 +31,21 @@ STRUCT_CODES = {
     "float32": "f",
     "float64": "d",
 }
-_COMPLEX_PARTS = {"complex64": "float32", "complex128": "float64"}
+COMPLEX_PARTS = {"complex64": "float32", "complex128": "float64"}
+_LONGEST_NAME = 100
+_is_little_endian = functools.lru_cache(256)(is_little_endian)
+_BIG_ENDIAN = "it is big-endian, or has a field that is, and GPUs are little-endian"
 
 
 def encode(value: Any, ctype: CType) -> bytes:
     """Return the bytes of `value` as a `ctype`."""
     if ctype.dtype is None:
         return _record(value, ctype.size)
-    if ctype.dtype in _COMPLEX_PARTS:
+    if ctype.dtype in COMPLEX_PARTS:
         number = _as_python(value)
         if not isinstance(number, numbers.Complex):
             raise TypeError(f"expected a complex number, got {describe(value)}")
-        return _vector(complex(number), _COMPLEX_PARTS[ctype.dtype], 2)
+        return _vector(complex(number), COMPLEX_PARTS[ctype.dtype], 2)
     if ctype.kind == "vector":
         return _vector(value, ctype.dtype, ctype.count).ljust(ctype.size, b"\0")
     return _number(value, ctype.dtype)
@@ -52,10 +56,44 @@ def sized_bytes(value: Any) -> bytes | None:
     if isinstance(value, Struct):
         return bytes(value)
     if is_numpy(value):
-        return None if value.dtype.hasobject or not value.dtype.isnative else value.tobytes()
-    if isinstance(value, bytes | bytearray | memoryview) or _is_ctypes(value):
+        if value.dtype.hasobject:
+            return None
+        refuse_masked(value)
+        if not _is_little_endian(value.dtype):
+            raise TypeError(_BIG_ENDIAN)
+        return bytes(value.tobytes())
+    if _is_ctypes(value):
+        kind: Any = type(value)
+        refuse_big_endian(kind)
         return bytes(value)
-    return None
+    return bytes(value) if isinstance(value, bytes | bytearray | memoryview) else None
+
+
+def refuse_masked(array: Any) -> None:
+    """Refuse a NumPy array with masked items, whose memory holds anything in their place."""
+    masked = sys.modules.get("numpy.ma")
+    if masked and isinstance(array, masked.MaskedArray) and 1 in masked.getmask(array).tobytes():
+        raise ValueError("it has masked items, and a GPU knows no mask; use its .filled(value)")
+
+
+@functools.lru_cache(256)
+def refuse_big_endian(kind: Any) -> None:
+    """Refuse a ctypes class that is big-endian in any part."""
+    kind = ctypes_item(kind)
+    if ctypes.sizeof(kind) > 1 and getattr(kind, "__ctype_be__", None) is kind:
+        raise TypeError(_BIG_ENDIAN)
+    for _, field, *_ in ctypes_fields(kind):
+        refuse_big_endian(field)
+
+
+def ctypes_fields(kind: type) -> list[Any]:
+    """Return the ``_fields_`` of a ctypes class, after those of its bases."""
+    return [field for base in reversed(kind.__mro__) for field in vars(base).get("_fields_", ())]
+
+
+def ctypes_item(kind: Any) -> Any:
+    """Return the items' class for a ctypes array of any rank, and any other class as it is."""
+    return ctypes_item(kind._type_) if issubclass(kind, ctypes.Array) else kind
 
 
 def as_address(value: Any) -> int | None:
@@ -64,10 +102,10 @@ def as_address(value: Any) -> int | None:
         return 0
     if isinstance(value, ctypes.c_void_p):
         return value.value or 0
+    if is_numpy(value) and (value.itemsize < POINTER_SIZE or value.dtype.kind == "m"):
+        return None  # too narrow for an address, or a time: more likely in the wrong place
     if isinstance(value, bool) or not isinstance(value, numbers.Integral | Handle):
         return None
-    if getattr(value, "itemsize", POINTER_SIZE) < POINTER_SIZE:
-        return None  # too narrow for an address: more likely a count in the wrong place
     address = int(value)
     if not 0 <= address < 1 << 64:
         raise OverflowError(f"{_show(address)} is not an address")
@@ -81,6 +119,27 @@ def describe(value: object) -> str:
     if type(value) in (bool, int, float, complex, str):
         return f"the {type(value).__name__} {_show(value)}"
     return f"a value of type {type(value).__name__}"
+
+
+def brief(name: object) -> str:
+    """Shorten a C++ name for an error message, by leaving out its innermost template arguments."""
+    text = str(name)
+    if len(text) > _LONGEST_NAME:
+        text = views.plain_spelling(text)
+    for depth in 3, 2, 1:
+        if len(text) > _LONGEST_NAME:
+            text = _without_arguments(text, depth)
+    return text
+
+
+def _without_arguments(text: str, depth: int) -> str:
+    kept, level = [], 0
+    for character in text:
+        level -= character == ">"
+        if level < depth:
+            kept.append("<..." if character == "<" and level == depth - 1 else character)
+        level += character == "<"
+    return "".join(kept)
 
 
 def _number(value: Any, dtype: str) -> bytes:
@@ -160,6 +219,12 @@ def _as_python(value: Any) -> Any:
     if isinstance(value, ctypes._SimpleCData | enum.Enum):
         return value.value
     if is_numpy(value) and value.ndim == 0 and not value.dtype.names:
+        if value.dtype.kind in "mM":  # whether `item` gives a number depends on the unit
+            raise TypeError(
+                f"a {value.dtype} has a unit, which a kernel cannot see; pass a plain count, as in "
+                "value // numpy.timedelta64(1, 'ms')"
+            )
+        refuse_masked(value)
         return value.item()
     return value
 
@@ -176,6 +241,8 @@ def _is_ctypes(value: object) -> bool:
 
 def _advice(value: object) -> str:
     if hasattr(type(value), "__dlpack__"):
+        if getattr(value, "shape", None) == ():
+            return "; pass its .item(), which waits for the GPU, or declare a pointer to read there"
         return "; an array goes to a pointer parameter, so check the order of the arguments"
     return "; round it with int() if that is meant" if isinstance(value, numbers.Real) else ""
 

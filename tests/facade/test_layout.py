@@ -14,7 +14,10 @@ each_module = pytest.mark.parametrize("name", sorted(MODULES))
 
 _OF_NAMED_TUPLES = {"_asdict", "_fields", "_replace"}
 _OF_THE_BINDINGS = {"_bindings.py": {"_library", "_CUhostFn_kind"}}
-_OF_OTHER_LIBRARIES = {"_interop/pytorch.py": {"_C"}, "_types/values.py": {"_SimpleCData"}}
+_OF_OTHER_LIBRARIES = {
+    "_interop/pytorch.py": {"_C"},
+    "_types/values.py": {"_SimpleCData", "_type_"},
+}
 
 
 def is_private(name):

@@ -62,7 +62,7 @@ int cuDeviceGetAttribute(int *value, int attribute, int device) {
         [1] = 1024, [2] = 1024, [3] = 1024, [4] = 64, [5] = INT32_MAX, [6] = 65535, [7] = 65535,
         [8] = 48 << 10, [10] = 32, [16] = 132, [39] = 2048, [41] = 1, [75] = fake_major,
         [76] = fake_minor, [95] = 1, [97] = 227 << 10, [115] = fake_has_pools, [120] = 1,
-        [129] = 0,
+        [81] = 228 << 10, [129] = 0,
     };
     if (attribute < 1 || attribute > 129) return INVALID_VALUE;
     *value = known[attribute];

@@ -68,7 +68,8 @@ int cuModuleGetGlobal_v2(word *address, size_t *size, object *module, const char
     ENTER((word)module);
     TRY(check(module, MODULE));
     if (!strncmp(name, "missing", 7)) return NOT_FOUND;
-    if (!module->values[0]) TRY(allocate(&module->values[0], GLOBAL_BYTES, GLOBAL, module->context));
+    enum memory kind = strncmp(name, "managed", 7) ? GLOBAL : MANAGED;
+    if (!module->values[0]) TRY(allocate(&module->values[0], GLOBAL_BYTES, kind, module->context));
     *address = module->values[0], *size = GLOBAL_BYTES;
     return OK;
 }
@@ -136,8 +137,8 @@ static int launch(const configuration *launch, object *function, void **paramete
     if (fake_on_launch) fake_on_launch(function, launch, parameters, extra);
     work item = {.kind = KERNEL};
     for (size_t i = 0, found = 0; parameters && i < fake_parameter_count; i++)
-        if (fake_parameter_sizes[i] == sizeof(word) && found < MOST_POINTERS)
-            memcpy(&item.pointers[found++], parameters[i], sizeof(word));
+        if (fake_parameter_sizes[i] % sizeof(word) == 0 && found < MOST_POINTERS)
+            memcpy(&item.pointers[found++], parameters[i], sizeof(word)); /* or a struct's first field */
     return submit(stream, item);
 }
 
@@ -151,4 +152,20 @@ int cuLaunchKernel(object *function, unsigned gx, unsigned gy, unsigned gz, unsi
     ENTER((word)function, (word)stream, gx, bx, shared);
     configuration how = {{gx, gy, gz}, {bx, by, bz}, shared, stream, NULL, 0};
     return launch(&how, function, parameters, extra);
+}
+
+/* A tensor map is its arguments as words: the address, the type, the rank, the swizzle, the promotion
+ * and the fill, and then the extents, the strides, the box and the steps of two axes at most. */
+int cuTensorMapEncodeTiled(word *map, int type, unsigned rank, word address, const uint64_t *extents,
+                           const uint64_t *strides, const unsigned *box, const unsigned *steps,
+                           int interleave, int swizzle, int promotion, int fill) {
+    ENTER(type, rank, address, interleave);
+    TRY(need_context());
+    word words[16] = {address, type, rank, swizzle, promotion, fill};
+    for (unsigned i = 0; i < rank && i < 2; i++) {
+        words[6 + i] = extents[i], words[10 + i] = box[i], words[12 + i] = steps[i];
+        if (i + 1 < rank) words[8 + i] = strides[i];
+    }
+    memcpy(map, words, sizeof words);
+    return OK;
 }

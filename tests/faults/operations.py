@@ -19,6 +19,8 @@ from tests.launch.producers import ForeignStream, InterfaceArray
 SIZE = 64
 _POINTER = cudajit.CType("void*", "pointer", 8, 8, element=cudajit.CType("void", "opaque", 0, 0))
 _SIGNATURE = cudajit.Signature("k", tuple(cudajit.Parameter(_POINTER, name) for name in "xy"))
+_JOB = cudajit.CType("Job", "struct", 8, 8, fields=(cudajit.Field("data", 0, _POINTER),))
+_MAP = cudajit.CType("CUtensorMap_st", "struct", 128, 64)
 
 
 class Scene:
@@ -110,6 +112,17 @@ class Scene:
         kernel[1, 1](None, None)  # a kernel's first launch is Python's
         return kernel
 
+    def _kernel_of(self, ctype):
+        self.fake.set_parameters(ctype.size, 8)
+        signature = cudajit.Signature("k", (cudajit.Parameter(ctype), _SIGNATURE.parameters[1]))
+        return self.get("module").function("k", signature)
+
+    def _by_struct(self):
+        return self._kernel_of(_JOB)
+
+    def _by_map(self):
+        return self._kernel_of(_MAP)
+
     def _graph(self):
         stream, kernel = self.get("stream"), self.get("kernel")
         with stream.capture() as graph:
@@ -117,6 +130,15 @@ class Scene:
             stream.add_callback(int)
         graph.launch(stream)
         return graph
+
+    def _filling(self):
+        with (stream := self.get("stream")).capture() as graph:
+            cudajit.empty(SIZE).fill(1, stream)
+        graph.launch(stream)
+        return graph
+
+    def _tiles(self):
+        return cudajit.tensor_map(self.foreign(), 16)
 
     def _ticket(self):
         self.objects["exporter"] = [self._fresh()]  # as if in another process
@@ -142,6 +164,17 @@ def capture(stream, side, kernel, x):
         stream.wait(side.record())
         stream.add_callback(int)
     return graph
+
+
+def update(stream, filling, fresh, *, steps=1):
+    try:
+        with stream.capture(update=filling):
+            for _ in range(steps):
+                fresh.fill(2, stream)
+    except cudajit.CudaError as error:  # also if another thread's work has got into the capture
+        if error.status != cu.CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE:
+            raise
+    filling.launch(stream)
 
 
 def failed_capture(stream, x):
@@ -170,6 +203,11 @@ _FUNCTIONS = {
     "launch, borrowing": lambda kernel, borrowed, foreign: kernel[1, 1, borrowed](foreign, None),
     "launch, joining": lambda kernel, side, streaming: kernel[1, 1, side](streaming, None),
     "launch by DLPack": lambda kernel, side, x: kernel[1, 1, side](by_dlpack(x), None),
+    "launch a struct": lambda by_struct, side, ordered, foreign: by_struct[1, 1, side](
+        {"data": cudajit.strided(foreign)}, cudajit.untyped(ordered)
+    ),
+    "launch with a tensor map": lambda by_map, side, tiles: by_map[1, 1, side](tiles, None),
+    "make a tensor map": lambda x: cudajit.tensor_map(x, 16),
     "opt in": lambda kernel: kernel[1, 1, None, 100 << 10],
     "occupancy": lambda kernel: kernel.occupancy(32),
     "copy": lambda stream, fresh, ordered: fresh.copy_from(ordered, stream),
@@ -215,6 +253,8 @@ _FUNCTIONS = {
     "export a view": lambda pinned: pinned.host_view(),
     "capture": capture,
     "capture in vain": failed_capture,
+    "update a graph": lambda stream, filling, fresh: update(stream, filling, fresh),
+    "update a graph in vain": lambda stream, filling: update(stream, filling, None, steps=0),
     "reset": lambda x, ordered, graph: cudajit.Device(0).reset(),
 }
 _OWNERS = ["x", "pinned", "registered", "ordered", "stream", "borrowed", "event", "delimited"]

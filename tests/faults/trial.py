@@ -82,6 +82,8 @@ class Trial:
                     assert it.__cuda_array_interface__["data"][0] == it.handle
                 if isinstance(it, cudajit.Stream) and not it.closed:
                     cudajit.zeros(4, stream=it)
+                if isinstance(it, cudajit.Graph) and not it.closed:
+                    it.launch()
                 if isinstance(it, cudajit.Kernel) and not it.module.closed:
                     it.set_attribute("max_dynamic_shared_size_bytes", 0)
             cudajit.stats()

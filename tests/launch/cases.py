@@ -19,11 +19,20 @@ class Mixed(ctypes.Structure):
     _fields_ = (("tag", ctypes.c_char), ("weight", ctypes.c_double), ("at", ctypes.c_float * 4))
 
 
+class _BigEndian(ctypes.BigEndianStructure):
+    _fields_ = (("words", ctypes.c_int32 * 8),)
+
+
+class _HasBigEndian(ctypes.Structure):
+    _fields_ = (("inner", _BigEndian * 1),)
+
+
 class Colour(enum.Enum):
     BLUE = 2
 
 
 MIXED = np.dtype([("tag", "S1"), ("weight", "f8"), ("at", "f4", 4)], align=True)
+_BIG_VECTOR = np.dtype([("v", ">f4", 8)])
 MIXED_BYTES = struct.pack("<c7xd4f", b"x", 2.5, 1, 2, 3, 4)
 
 
@@ -69,6 +78,9 @@ ACCEPTED = [
     ("Mixed", Mixed(b"x", 2.5, (1, 2, 3, 4)), MIXED_BYTES),
     ("Mixed", np.frombuffer(MIXED_BYTES, MIXED)[0], MIXED_BYTES),
     ("Mixed", MIXED_BYTES, MIXED_BYTES),
+    ("Mixed", {"tag": b"x", "weight": 2.5, "at": (1, 2, 3, 4)}, MIXED_BYTES),
+    ("Mixed", (b"x", 2.5, np.arange(1, 5)), MIXED_BYTES),
+    ("float", np.ma.array(2.0, mask=False), b"\0\0\0\x40"),
     ("float*", None, bytes(8)),
     ("float*", 0xABCD00, packed("Q", 0xABCD00)),
     ("float*", np.uint64(2**63), packed("Q", 2**63)),
@@ -99,7 +111,21 @@ REFUSED = [
     ("float2", np.float64(1), TypeError, "expected a tuple of 2 numbers"),
     ("uchar4", (1, 2, 3, 256), OverflowError, "0 to 255"),
     ("Mixed", MIXED_BYTES[:25], TypeError, "expected 32 bytes, got 25"),
-    ("Mixed", (b"x", 2.5), TypeError, "as a ctypes.Structure"),
+    ("Mixed", (b"x", 2.5), TypeError, r"expected 3 items \(tag, weight, at\), got 2"),
+    ("Mixed", "x", TypeError, "as a ctypes.Structure"),
+    ("Mixed", np.zeros((), _BIG_VECTOR), TypeError, "big-endian"),
+    ("Mixed", np.zeros((), [("inner", _BIG_VECTOR)]), TypeError, "big-endian"),
+    ("Mixed", _BigEndian(), TypeError, "big-endian"),
+    ("Mixed", _HasBigEndian(), TypeError, "big-endian"),
+    ("Mixed", np.ma.masked_all(1, MIXED)[0], ValueError, "masked items"),
+    ("float2", np.zeros((), [("v", ">f4", 2)]), TypeError, "big-endian"),
+    ("float2", np.ma.array([1.0, 2.0], mask=[0, 1]), ValueError, "masked items"),
+    ("float", np.ma.masked, ValueError, "masked items"),
+    ("int", np.ma.array(3, mask=True), ValueError, "masked items"),
+    *(("long long", np.timedelta64(3, unit), TypeError, "has a unit") for unit in ("ns", "s", "Y")),
+    ("long long", np.datetime64(3, "ns"), TypeError, "has a unit"),
+    ("double", np.timedelta64(3, "ns"), TypeError, "has a unit"),
+    ("float*", np.timedelta64(64, "ns"), TypeError, "expected a GPU array"),
     ("float*", -1, OverflowError, "not an address"),
     ("float*", 2**64, OverflowError, "not an address"),
     ("float*", 2.0, TypeError, "expected a GPU array"),

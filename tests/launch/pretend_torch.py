@@ -27,6 +27,7 @@ class dtype:
 
 float32, float64 = dtype("float32", 2, 32), dtype("float64", 2, 64)
 complex64, complex32 = dtype("complex64", 5, 64), dtype("complex32", 5, 32)
+float4_e2m1fn_x2 = dtype("float4_e2m1fn_x2", 17, 8)
 
 
 class Stream:
@@ -103,6 +104,9 @@ class Tensor:
         self.axes = (ctypes.c_int64 * (2 * len(shape)))(*shape, *strides)
         vars(self).update(changes)
 
+    def __dlpack__(self):
+        raise AssertionError("a tensor is read through its own methods")
+
     def is_contiguous(self):
         return all(
             length == 1 or stride == math.prod(self.shape[axis + 1 :])
@@ -123,6 +127,12 @@ class Tensor:
 
     def get_device(self):
         return self.ordinal
+
+    def stride(self):
+        return self.strides
+
+    def element_size(self):
+        return self.dtype.bits // 8
 
     def numel(self):
         return math.prod(self.shape)

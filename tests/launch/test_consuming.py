@@ -89,7 +89,7 @@ def test_dlpack_carries_the_types_that_the_interface_cannot(echo, address):
     assert echo("__nv_bfloat16*", array) == struct.pack("<Q", address)
     array.element = (2, 24, 1)
     with pytest.raises(TypeError, match="type code 2 with 24 bits"):
-        echo("void*", array)
+        echo("float*", array)
 
 
 @pytest.mark.parametrize(

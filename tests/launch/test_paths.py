@@ -29,6 +29,11 @@ SEEDED = settings(
     max_examples=200,
     suppress_health_check=[HealthCheck.function_scoped_fixture],
 )
+JOB = """
+struct Pair { int n; float a; };
+struct Job { float* data; Pair pair; };
+__global__ void run(Job job, Pair* pairs) {}
+"""
 EDGES = [
     sign * (2**bits + step)
     for bits in (0, 7, 8, 15, 16, 31, 32, 63, 64)
@@ -107,6 +112,47 @@ def test_so_it_has_without_a_signature(fake, size):
         assert outcome(launches, lambda: launch(value)) == expected
 
     agree()
+
+
+def test_so_has_any_struct_and_any_array_of_structs(load):
+    kernel, launches = load(JOB, "run")
+    launch, x = kernel[1, 1], cudajit.empty(4, "float32")
+    job = kernel.signature.parameters[0].type.numpy_dtype
+    pair = kernel.signature.parameters[1].type.element.numpy_dtype
+    swapped = np.dtype([("a", "f4"), ("n", "i4")])
+    arrays = [cudajit.empty(2, it) for it in (pair, swapped, np.dtype("i4,f4"), "V8", "f8", "f4")]
+    array = st.sampled_from([None, 64, x, *arrays])
+    array |= array.map(cudajit.untyped) | array.map(cudajit.strided)
+    fields = {"data": array, "pair": st.tuples(VALUES, VALUES) | st.just((1, 2.0))}
+    wrong = np.dtype([("pair", pair), ("data", "u8")])
+    mirrors = st.sampled_from([np.zeros((), job), np.zeros((), wrong), bytes(16), bytes(15)])
+    structs = st.fixed_dictionaries(fields) | st.tuples(*fields.values()) | mirrors | VALUES
+
+    @SEEDED
+    @given(structs, array)
+    def agree(value, pairs):
+        quick = outcome(launches, lambda: launch(value, pairs))  # before the full check has seen it
+        assert quick == outcome(launches, lambda: launch_in_full(launch, value, pairs))
+        assert quick == outcome(launches, lambda: launch(value, pairs))
+
+    agree()
+
+
+def test_a_mirror_and_records_that_have_passed_once_take_the_quickest_path(load):
+    kernel, _ = load(JOB, "run")
+    job, pairs = (it.type for it in kernel.signature.parameters)
+    arguments = np.zeros((), job.numpy_dtype), cudajit.empty(2, pairs.element.numpy_dtype)
+    assert [path_of(kernel[1, 1], *arguments) for _ in range(2)] == ["full", QUICKEST]
+
+
+def test_so_has_a_tensor_map_with_and_without_a_signature(fake, load):
+    source = "struct alignas(64) Map { char bytes[128]; }; __global__ void k(Map) {}"
+    kernel, launches = load(source, "k")
+    tensor_map = cudajit.tensor_map(cudajit.empty((8, 8), "float32"), (4, 4))
+    for launch in kernel[1, 1], cudajit.Module(PTX)["bare"][1, 1]:
+        launch(tensor_map)
+        launch_in_full(launch, tensor_map)
+    assert [it.parameters for it in launches] == [[bytes(tensor_map)]] * 4
 
 
 def test_any_brackets_mean_what_configure_means(saxpy):

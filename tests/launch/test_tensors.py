@@ -75,7 +75,7 @@ def test_a_plain_tensor_takes_one_driver_call(fake, prepare, address, ctype, cha
         ("float4*", {"address": 68}, ValueError, "not a multiple of 16"),
         ("Mixed*", {}, TypeError, "have 32 bytes"),
         ("void*", {"dtype": torch.complex64, "conjugated": True}, ValueError, "resolve_conj"),
-        ("void*", {"dtype": torch.complex32}, TypeError, "unsupported dtype"),
+        ("float*", {"dtype": torch.complex32}, TypeError, "got one of complex32.*untyped"),
     ],
 )
 def test_no_quick_path_lets_a_wrong_tensor_by(prepare, address, ctype, changes, error, message):
@@ -271,3 +271,36 @@ def test_a_tensor_is_ordered_with_work_in_a_context_of_our_own(fake, address):
         cudajit.empty(4, "float32").copy_from(torch.Tensor(address), cudajit.Stream())
     cudajit.driver.cuMemsetD8Async(address, 2, 16, None)
     assert fake.take_fault() is None
+
+
+def test_a_void_pointer_takes_a_tensor_of_any_type(prepare, address):
+    launch, launches = prepare("void*")
+    for dtype in torch.complex32, torch.float4_e2m1fn_x2:
+        launch(torch.Tensor(address, dtype=dtype), None)
+    assert [it.parameters[0] for it in launches] == [struct.pack("<Q", address)] * 2
+
+
+def test_a_strided_tensor_must_lie_inside_its_storage(prepare, address):
+    launch, launches = prepare()
+    launch(cudajit.strided(torch.Tensor(address, shape=(4,), strides=(21,))), None)
+    with pytest.raises(ValueError, match="freed or shrunk"):
+        launch(cudajit.strided(torch.Tensor(address, shape=(4,), strides=(22,))), None)
+    assert len(launches) == 1
+
+
+def test_a_tensor_without_axes_is_told_to_give_its_item(prepare, address):
+    scalar = torch.Tensor(address, shape=(), strides=())
+    with pytest.raises(TypeError, match=r"expected a real number, .*; pass its \.item\(\)"):
+        prepare("float")[0](scalar, None)
+
+
+@pytest.mark.parametrize(
+    "wrap", [lambda it: {"inner": [(it,)]}, lambda it: (((cudajit.untyped(it),),),)]
+)
+def test_a_tensor_at_any_depth_decides_the_current_stream(load, address, monkeypatch, wrap):
+    source = "struct In { float* x; }; struct Out { In inner[1]; }; __global__ void k(Out) {}"
+    kernel, launches = load(source, "k")
+    side = cudajit.Stream()
+    monkeypatch.setattr(torch, "current_stream", int(side.handle))
+    kernel[1, 1, cudajit.CURRENT_STREAM](wrap(torch.Tensor(address)))
+    assert [it.stream for it in launches] == [int(side.handle)]

@@ -23,6 +23,8 @@ bool slot_takes_dtype(const Slot *slot, PyObject *dtype)
     bool has = is_a(dtype, facade.dtype_type);
     if (has && slot->dtype != Py_None)
         has = dtype == slot->dtype;
+    else if (has && slot->records != Py_None && !slot_is(dtype, facade.at.dtype__record, Py_None))
+        has = PySet_Contains(slot->records, fixed(dtype, facade.at.dtype_name)) > 0;
     else if (has && slot->itemsize)
         has = is_size(slot_get(dtype, facade.at.dtype_itemsize), slot->itemsize);
     Py_XDECREF(dtype);
@@ -107,7 +109,7 @@ static bool copy_bytes(const Slot *slot, PyObject *value, void *target)
 
 static bool pack_encoded(const Slot *slot, PyObject *value, void *target)
 {
-    PyObject *data = PyObject_Vectorcall(facade.encode, (PyObject *[]){value, slot->ctype}, 2, NULL);
+    PyObject *data = PyObject_Vectorcall(slot->encode, (PyObject *[]){value, slot->ctype}, 2, NULL);
     bool is_packed = data && copy_bytes(slot, data, target);
     Py_XDECREF(data);
     return is_packed;

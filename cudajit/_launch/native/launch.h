@@ -21,7 +21,7 @@ typedef struct {
     SlotKind kind;
     int dlpack_code; /* of the dtype, or -1 */
     Py_ssize_t offset, size, itemsize, alignment;
-    PyObject *ctype, *dtype; /* borrowed from the plan's tuple of slots */
+    PyObject *ctype, *dtype, *records, *encode; /* borrowed from the plan's tuple of slots */
 } Slot;
 
 /* What ../bases.py gives to connect(), each by a keyword of its own name, and with its type. */
@@ -30,7 +30,7 @@ typedef struct {
     DO(claim_type, &PyType_Type) DO(config_type, &PyType_Type) DO(context_type, &PyType_Type) \
     DO(dtype_type, &PyType_Type) DO(launcher_type, &PyType_Type) DO(owner_type, &PyType_Type) \
     DO(queue_type, &PyType_Type) DO(resource_type, &PyType_Type) DO(span_type, &PyType_Type) \
-    DO(stream_type, &PyType_Type) DO(current_stream, NULL) DO(encode, NULL) \
+    DO(stream_type, &PyType_Type) DO(current_stream, NULL) \
     DO(torch_stream, NULL) \
     DO(keep, NULL) DO(integers, &PySet_Type) DO(reals, &PySet_Type) DO(sizes, &PyDict_Type) \
     DO(tensor_dtypes, &PyDict_Type)
@@ -40,6 +40,7 @@ typedef struct {
     DO(batch, extras) DO(batch, key) DO(batch, operands) \
     DO(buffer, _span) DO(claim, resource) \
     DO(claim, share) DO(context, lasting_streams) DO(context, share) DO(dtype, itemsize) \
+    DO(dtype, _record) DO(dtype, name) \
     DO(owner, _claim) DO(queue, address) DO(queue, batches) DO(queue, capture) \
     DO(queue, is_blocking) DO(queue, is_transient) DO(resource, context) \
     DO(resource, is_released) DO(resource, last_batch) \

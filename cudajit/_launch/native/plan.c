@@ -16,9 +16,9 @@ static bool read_slot(Slot *slot, PyObject *described)
     };
     const char *kind, *code;
     int writable; /* Buffers and tensors always are */
-    if (!PyArg_ParseTuple(described, "ssnnOOnnpi", &kind, &code, &slot->offset, &slot->size,
+    if (!PyArg_ParseTuple(described, "ssnnOOnnpiOO", &kind, &code, &slot->offset, &slot->size,
             &slot->ctype, &slot->dtype, &slot->itemsize, &slot->alignment, &writable,
-            &slot->dlpack_code))
+            &slot->dlpack_code, &slot->records, &slot->encode))
         return false;
     for (slot->kind = 0; slot->kind < Py_ARRAY_LENGTH(kinds); slot->kind++)
         if (!strcmp(kind, kinds[slot->kind]))

@@ -17,6 +17,7 @@ from reference.markup import Pages, directive, heading
 _TOPICS = {
     "compile": "Compiling",
     "launch": "Kernels and launches",
+    "arguments": "Strided arrays and tensor maps",
     "memory": "Memory",
     "stream": "Streams",
     "event": "Events",

@@ -1,0 +1,140 @@
+"""Mirrors: ctypes structures and NumPy records that stand for a C++ struct, byte for byte.
+
+A mirror that names all the struct's fields must have each in its place, and of its kind. Of any
+other mirror we cannot know which field is which, so only its size is checked.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import math
+import sys
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from cudajit._types import values
+from cudajit._types.signature import CType, Field
+
+_MOST_REMEMBERED = 256
+_CTYPES_RECORDS = (ctypes.Structure, ctypes.Union)
+
+
+class _Member(NamedTuple):
+    """A field of a mirror."""
+
+    first_bit: int
+    bits: int | None
+    items: int
+    itemsize: int
+    holds: Any
+    """The mirror of a nested struct, or else "integer", "bytes" or the name of a float."""
+
+
+class Encoder:
+    """`values.encode` for one struct. It checks each kind of mirror once."""
+
+    def __init__(self) -> None:
+        self._checked: set[object] = set()
+
+    def encode(self, value: Any, ctype: CType) -> bytes:
+        if type(value) in self._checked:
+            return bytes(value)
+        data = values.encode(value, ctype)
+        is_numpy = values.is_numpy(value)
+        mirror = value.dtype if is_numpy else type(value)
+        if mirror not in self._checked and (is_numpy or isinstance(value, _CTYPES_RECORDS)):
+            check(mirror, ctype)
+            if len(self._checked) >= _MOST_REMEMBERED:  # classes that are made in a loop
+                self._checked.clear()
+            self._checked.add(mirror)
+        return data
+
+
+def check(mirror: Any, ctype: CType, path: str = "") -> None:
+    """Raise TypeError if a ctypes class or a NumPy dtype contradicts the struct that it names."""
+    members, fields = dict(_members(mirror)), ctype.fields or ()
+    if any(_is_needed(field, fields) and field.name not in members for field in fields):
+        return
+    for field in fields:
+        if field.name in members and field.bit_range:
+            _compare(members[field.name], field, path + field.name)
+
+
+def _is_needed(field: Field, fields: tuple[Field, ...]) -> bool:
+    """Whether any mirror would have it, unlike a bit-field or one of a union's members."""
+    others = (other for other in fields if other is not field)
+    return bool(field.bit_range) and not field.bits and not any(map(field.overlaps, others))
+
+
+def _compare(member: _Member, field: Field, path: str) -> None:
+    if field.bits and not member.bits:  # NumPy can only name the bytes that hold it
+        return
+    if (member.first_bit, member.bits) != (field.bit_range.start, field.bits):
+        theirs, ours = _place(member.first_bit, member.bits), _place(field.bit_range[0], field.bits)
+        raise TypeError(f"the mirror has {path} at {theirs}, and the struct at {ours}")
+    if field.bits:
+        return
+    element = field.type
+    while element.kind == "array" and element.element:
+        element = element.element
+    is_nested, nbytes = not isinstance(member.holds, str), member.items * member.itemsize
+    if is_nested and element.fields is not None:
+        check(member.holds, element, f"{path}.")
+        if element is field.type:  # its padding at the end does not matter
+            return
+    if nbytes != field.type.size or not (is_nested or _can_hold(member, element)):
+        held = "structs" if is_nested else member.holds
+        raise TypeError(
+            f"the mirror has {path} as {nbytes} bytes of {held}, "
+            f"and the struct as {field.type}, which has {field.type.size}"
+        )
+
+
+def _place(first_bit: int, bits: int | None) -> str:
+    return f"bits {first_bit} to {first_bit + bits - 1}" if bits else f"byte {first_bit // 8}"
+
+
+def _can_hold(member: _Member, element: CType) -> bool:
+    dtype = "uint64" if element.kind == "pointer" else element.dtype
+    if dtype is None or member.holds == "bytes":
+        return True
+    dtype = values.COMPLEX_PARTS.get(dtype, dtype)
+    if member.holds == "integer":  # ctypes has no small floats, so their bits stand in
+        return dtype not in ("float32", "float64")
+    return bool(member.holds == dtype)
+
+
+def _members(mirror: Any) -> Iterator[tuple[str, _Member]]:
+    if not isinstance(mirror, type):
+        for name, (dtype, offset, *_) in (mirror.fields or {}).items():
+            item = dtype.base
+            layout = math.prod(dtype.shape), item.itemsize
+            yield name, _Member(8 * offset, None, *layout, item if item.names else _held(item))
+        return
+    for name, kind, *width in values.ctypes_fields(mirror):
+        if name in getattr(mirror, "_anonymous_", ()):
+            start = 8 * getattr(mirror, name).offset
+            for inner, member in _members(kind):
+                yield inner, member._replace(first_bit=start + member.first_bit)
+            continue
+        descriptor, item = getattr(mirror, name), values.ctypes_item(kind)
+        first_bit = 8 * descriptor.offset
+        if width:
+            is_told = sys.version_info >= (3, 14)  # before, it is packed into the size
+            first_bit += descriptor.bit_offset if is_told else descriptor.size & 0xFFFF
+        size = ctypes.sizeof(item)
+        layout = ctypes.sizeof(kind) // (size or 1), size
+        held = item if issubclass(item, _CTYPES_RECORDS) else _held_by_ctypes(item)
+        yield name, _Member(first_bit, width[0] if width else None, *layout, held)
+
+
+def _held(dtype: Any) -> str:
+    if "float" in dtype.name or dtype.kind == "c":
+        return str(values.COMPLEX_PARTS.get(dtype.name, dtype.name))
+    return "bytes" if dtype.kind in "SUV" or dtype.itemsize == 1 else "integer"
+
+
+def _held_by_ctypes(kind: Any) -> str:
+    code = getattr(kind, "_type_", "P")
+    floats = {"f": "float32", "F": "float32", "d": "float64", "D": "float64"}
+    return floats.get(code) or ("bytes" if ctypes.sizeof(kind) == 1 else "integer")
