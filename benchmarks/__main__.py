@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import cudajit
-from benchmarks import calls, host, launches
+from benchmarks import calls, compiles, host, launches
 from benchmarks.results import Report, Result, details, summary
 from cudajit_bindings import driver as cu
 from cudajit_bindings import nvrtc
@@ -38,8 +38,9 @@ BENCHMARKS = {
     "memory": Benchmark(launches.memory_growth, own_process={}),
     "empty": Benchmark(host.empty_call, needs_gpu=False),
     "import": Benchmark(host.imports, needs_gpu=False),
-    "compile": Benchmark(host.cold_compile, needs_gpu=False),
-    "cache": Benchmark(host.cached_compile, needs_gpu=False),
+    "compile": Benchmark(compiles.cold, needs_gpu=False),
+    "cache": Benchmark(compiles.cached, needs_gpu=False),
+    "many": Benchmark(compiles.many, needs_gpu=False),
 }
 
 

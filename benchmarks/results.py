@@ -51,7 +51,8 @@ def compare(
     low, ratio, high = _quartiles(ratios[rival])
     figure = f"{ratio:.2f} ({low:.2f} to {high:.2f})"
     if speedup:
-        figure = f"{1 / ratio:.0f} times faster ({1 / high:.0f} to {1 / low:.0f})"
+        spread = f" ({1 / high:.1f} to {1 / low:.1f})" if low < high else ""
+        figure = f"{1 / ratio:.1f} times faster{spread}"
     holds = None if at_most is None else ratio < at_most
     other = f"{duration(samples[rival])}, {rival}"
     return Result(work, duration(samples[ours]), other, figure, target, holds)

@@ -12,7 +12,7 @@ from typing import Any
 
 import cudajit
 from cudajit._bindings import library_of
-from cudajit._compiler import headers
+from cudajit._compiler import headers, tools
 from cudajit._compiler.cache import entries
 from cudajit._launch import native
 from cudajit._reexport import package
@@ -25,6 +25,7 @@ _FORMAT = 1  # of the JSON; keys may be added without a change
 _USUAL = ("driver", "NVRTC", "nvJitLink", "nvFatbin", "runtime", "NVML", "NVVM", "cuFile")
 _LIBRARIES = {name.lower(): name for name in _USUAL}
 _LIBRARIES |= {name: name for name in LIBRARIES if name not in _LIBRARIES}
+_TOOLS = {"nvcc": "compiler='nvcc'", "nvdisasm": "Program.sass"}
 
 
 def _attempt(facts: _Facts, fill: Callable[[_Facts], None]) -> _Facts:
@@ -49,6 +50,8 @@ def _library(name: str) -> _Facts:
             cudajit.Device.count()  # a driver that loads may still be unable to start
         if name == "nvrtc":
             facts["architectures"] = [f"sm_{n}" for n in library.nvrtcGetSupportedArchs()]
+            # It loads a second library only when it compiles.
+            cudajit.compile("", arch=facts["architectures"][-1], target="ptx", cache=False)
 
     return _attempt({"path": None, "version": None, "bindings": None}, fill)
 
@@ -58,6 +61,10 @@ def _headers(facts: _Facts) -> None:
         facts.update(headers.find()._asdict())
     except cudajit.LibraryNotFoundError:
         raise cudajit.Error("not searched for, since they must match NVRTC") from None
+
+
+def _tool(name: str) -> _Facts:
+    return _attempt({"path": None}, lambda facts: facts.update(path=tools.find(name)))
 
 
 def _cache(facts: _Facts) -> None:
@@ -89,6 +96,7 @@ def _gather() -> _Facts:
         "speedups": {"in_use": native.extension is not None, "description": native.description},
         **libraries,
         "headers": _attempt({"include_dirs": [], "missing": {}, "skipped": {}}, _headers),
+        **{name: _tool(name) for name in _TOOLS},
         "cache": _attempt({"folder": None}, _cache),
         "devices": [_attempt({"ordinal": ordinal}, _device) for ordinal in range(count)],
     }
@@ -116,6 +124,9 @@ def _describe(facts: _Facts) -> Iterator[str]:
         *(f"passed over {at}, which is CUDA {it}" for at, it in headers["skipped"].items()),
     ]
     yield from _entry("headers", lines, headers["error"])
+    for name, use in _TOOLS.items():
+        lacking = f"not found; for {use}, install cudajit[nvcc]"
+        yield from _entry(name, [facts[name]["path"] or lacking])
     yield from _entry("cache", [facts["cache"]["folder"] or "off"], facts["cache"]["error"])
     yield from _entry("calls", [facts["speedups"]["description"]])
     if not facts["devices"]:

@@ -1,5 +1,7 @@
 """The disk cache is never stale, and whatever is wrong with it costs only time."""
 
+import hashlib
+import json
 import os
 import random
 import stat
@@ -8,6 +10,7 @@ import pytest
 
 from cudajit._compiler import headers
 from cudajit._compiler.cache import entries as cache
+from cudajit._compiler.cache.includes import Snapshot
 from cudajit_bindings import CompileError, nvrtc
 from tests.compiler.support import (
     SAXPY,
@@ -324,3 +327,28 @@ def test_where_it_is(monkeypatch, variables, expected):
     for name, text in {"HOME": "/home/u", "CUDAJIT_CACHE_DIR": "", **variables}.items():
         monkeypatch.setenv(name, text)
     assert cache.folder() == expected
+
+
+class TestAnEntryOfTheFirstRelease:
+    def store(self, source, folder):
+        """As that release would have: under its key, and without PTX."""
+        contents = build(source, cache=False)._contents._replace(ptx=b"")
+        library = os.stat(nvrtc._library.path)
+        request = ["kernel.cu", source, {}, [], headers.find().include_dirs, [], "sm_90", "cubin"]
+        compiler = [nvrtc.nvrtcVersion(), library.st_size, library.st_mtime_ns]
+        key = hashlib.sha256(json.dumps([2, request, compiler, False]).encode()).hexdigest()
+        nothing = hashlib.sha256().hexdigest()
+        cache.store(str(folder / key), Snapshot([], [], nothing, [], nothing, ""), contents)
+
+    def test_is_a_hit_and_gets_its_ptx_when_asked(self, cache_folder, runs):
+        self.store(SAXPY, cache_folder)
+        runs.clear()
+        program = build(SAXPY)
+        assert (signatures(program), runs) == ([SAXPY_SIGNATURE], [])
+        assert ".entry saxpy" in program.ptx and program.ptx == build(SAXPY).ptx
+        assert len(runs) == 1
+
+    def test_is_compiled_again_for_the_fields_of_a_struct(self, cache_folder, runs):
+        self.store(source := "struct S { int n; }; __global__ void k(S) {}", cache_folder)
+        runs.clear()
+        assert build(source).kernels == ("k",) and runs

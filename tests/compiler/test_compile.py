@@ -330,7 +330,7 @@ def test_a_source_that_is_cut_short_gets_its_own_error(end):
 
 
 def test_nvrtcs_own_cache_is_off(runs):
-    """It would start the driver, and lose the log. tests/gpu/test_compile.py shows both."""
+    """It would start the driver, and lose the log. tests/gpu shows both."""
     needs_nvrtc(12, 9)
     build(SAXPY)
     build(SAXPY, options="-no-cache")

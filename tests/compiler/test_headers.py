@@ -1,12 +1,13 @@
 """Device headers are found unasked, and are of the loaded NVRTC's release."""
 
+import json
 from types import SimpleNamespace
 
 import pytest
 
 from cudajit._compiler import headers
-from cudajit_bindings import CompileError
-from tests.compiler.support import build, signatures
+from cudajit_bindings import CompileError, nvrtc
+from tests.compiler.support import build, output_of, signatures, start_python
 
 RUNTIME, CRT, CCCL = "cuda_fp16.h", "crt/mma.h", "cuda/std/type_traits"
 
@@ -37,7 +38,7 @@ def machine(write, tmp_path, monkeypatch):
     monkeypatch.setattr(headers, "_SYSTEM_ROOTS", (str(tmp_path / "system"),))
     monkeypatch.setattr(headers, "sys", SimpleNamespace(path=[str(tmp_path / "site")]))
 
-    def nvrtc(path, version):
+    def load(path, version):
         library = SimpleNamespace(path=write(path, ""))
         loaded = SimpleNamespace(_library=library, nvrtcVersion=lambda: version)
         monkeypatch.setattr(headers, "nvrtc", loaded)
@@ -51,7 +52,7 @@ def machine(write, tmp_path, monkeypatch):
     def found():
         return [path.removeprefix(f"{tmp_path}/") for path in headers.find().include_dirs]
 
-    return SimpleNamespace(nvrtc=nvrtc, install=install, found=found)
+    return SimpleNamespace(nvrtc=load, install=install, found=found)
 
 
 def test_a_wheels_nvrtc_beside_an_older_toolkit(machine):
@@ -112,3 +113,12 @@ def test_headers_that_are_installed_as_advised_are_found_by_the_same_process(mac
         build(source)
     machine.install("site/nvidia/cu13/include/cccl", CCCL)
     assert build(source).kernels == ("k",)
+
+
+def test_an_nvrtc_without_its_builtins_is_reported(tmp_path):
+    (alone := tmp_path / "libnvrtc.so").symlink_to(nvrtc._library.path)
+    code = "import runpy; runpy.run_module('cudajit', run_name='__main__')"
+    process = start_python(code, "--json", CUDAJIT_NVRTC_LIBRARY=str(alone), LD_LIBRARY_PATH="")
+    facts = json.loads(output_of(process))
+    assert "cannot load libnvrtc-builtins" in facts["nvrtc"]["error"]
+    assert facts["nvcc"]["path"].endswith("nvcc")

@@ -8,7 +8,6 @@ import pytest
 
 import cudajit
 from cudajit import driver as cu
-from cudajit import nvrtc
 from tests.compiler.support import SAXPY, output_of, start_python
 from tests.compiler.test_random_signatures import Writer
 
@@ -94,13 +93,10 @@ def test_a_kernel_that_needs_linking_says_so():
 
 
 def test_a_kernel_launches_another_once_it_is_linked():
-    library = Path(nvrtc._library.path).with_name("libcudadevrt.a")
-    if not library.exists():
-        pytest.skip("there is no libcudadevrt.a beside NVRTC")
     source = """
     __global__ void child(int* p) { p[threadIdx.x] = 7; }
     __global__ void parent(int* p) { child<<<1, 4>>>(p); }
     """
     x = cudajit.zeros(4, "int32")
-    cudajit.link(cudajit.compile(source, options="-rdc=true"), library)["parent"][1, 1](x)
+    cudajit.link(cudajit.compile(source, options="-rdc=true"))["parent"][1, 1](x)
     assert x.to_numpy().tolist() == [7] * 4
