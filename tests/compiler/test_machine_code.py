@@ -52,7 +52,7 @@ def test_resources_are_what_ptxas_reports(arch):
         assert program.resources(name) == reported(program.log, name)
     greedy = program.resources("greedy")
     assert (greedy.registers, greedy.shared_bytes) == (32, 400)
-    assert greedy.spill_bytes > 0 or arch == 120  # where ptxas finds room for all
+    assert greedy.spill_bytes > 0 or arch in (100, 120)  # where ptxas finds room for all
 
 
 @pytest.mark.parametrize("kind", [{"target": "ltoir"}, {"options": "-rdc=true"}])

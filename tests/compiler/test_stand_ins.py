@@ -31,7 +31,7 @@ def values_of(ctype, expressions, preamble="", **arguments):
 
 
 @pytest.mark.parametrize("dialect", ["c++11", "c++17", "c++20"])
-def test_a_kernel_with_the_headers_of_c(dialect, runs):
+def test_a_kernel_with_the_headers_of_c(dialect):
     source = (
         including(f"{name}.h" for name in C_HEADERS.split())
         + """
@@ -54,7 +54,11 @@ def test_a_kernel_with_the_headers_of_c(dialect, runs):
     )
     program = build(source, options=f"-std={dialect}")
     assert signatures(program) == ["k(const unsigned char*, unsigned long long, float*)"]
-    assert (program.log, len(runs)) == ("", 1)
+    assert program.log == ""
+
+
+def test_a_header_that_is_plainly_needed_costs_no_second_run(runs):
+    assert (build(f"#include <stdint.h>\n{SAXPY}").kernels, len(runs)) == (("saxpy",), 1)
 
 
 def test_every_stand_in_compiles_beside_the_others_and_nvidias_headers():

@@ -37,7 +37,8 @@ def test_the_standard_headers_give_the_same_results_with_both_compilers(compiler
         out[0] = sqrt(total) * M_PI * scale, out[1] = -INFINITY, out[2] = lowest;
     }"""
     out = cudajit.empty(3, "float64")
-    kernel = cudajit.compile(source, compiler=compiler)["k"]
+    options = "--expt-relaxed-constexpr" if compiler == "nvcc" else ""
+    kernel = cudajit.compile(source, options=options, compiler=compiler)["k"]
     kernel[1, 64](cudajit.to_device(np.arange(64, dtype="uint8")), 0.5, out)
     assert np.allclose(out.to_numpy(), [np.sqrt(2016) * np.pi / 2, -np.inf, np.finfo("f4").min])
 

@@ -1,4 +1,4 @@
-// With nvcc, sqrt(n) and fmax(x, 0) work in doubles. NVRTC finds such calls ambiguous.
+// In C++, sqrt(n) and fmax(x, 0) work in doubles. NVRTC finds such calls ambiguous.
 #pragma once
 #if __cplusplus >= 201103L
 // A class, such as __half, keeps to its own conversions.
