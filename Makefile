@@ -4,10 +4,11 @@
 # character.
 override CUDA := $(value CUDA)
 override HEADERS := $(value HEADERS)
+override LIBRARIES := $(value LIBRARIES)
 override DEST := $(value DEST)
 override FROM := $(value FROM)
 override TO := $(value TO)
-export CUDA HEADERS DEST FROM TO
+export CUDA HEADERS LIBRARIES DEST FROM TO
 
 RELEASES := 11.8.0 12.4.1 12.9.1 13.0.2
 TESTS :=
@@ -33,13 +34,14 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 	&& echo $$python && break; done)
 
 VENV := $(VENV_DIR)/bin/python
-GENERATE := -m generator generate --cuda="$$CUDA" --headers="$$HEADERS"
+FURTHER := --libraries="$$LIBRARIES"
+GENERATE := -m generator generate --cuda="$$CUDA" --headers="$$HEADERS" $(FURTHER)
 BINDINGS := generated/cudajit_bindings/__init__.py
 # Without a compiler this only prints a note, except in CI, where a warning is an error too.
 ACCELERATE := -B -m cudajit_bindings._runtime.speedups cudajit/_launch/native \
 	$(if $(CI),--strict) >/dev/null
-SOURCES := $(shell find generator templates headers/libc headers/graphics headers/pin.toml \
-	-type f ! -name '*.pyc')
+SOURCES := $(shell find generator templates headers -path headers/nvidia -prune \
+	-o -type f ! -name '*.pyc' -print)
 
 # Machines with a GPU are often offline, so `test-gpu` and `bench` install nothing where Python
 # has their dependencies already.
@@ -56,6 +58,7 @@ GPU_NEEDS := $(if $(PROVIDED),,$(VENV_DIR)/.has-gpu)
 
 help:
 	@echo 'make generate [CUDA=12.9.1 | HEADERS=dir] [DEST=dir]   write the bindings'
+	@echo 'make generate LIBRARIES="cublas my/lib.toml"   with further libraries, or "all" of ours'
 	@echo 'make diff FROM=12.9.1 TO=13.0.2    what changes, breaking changes first'
 	@echo 'make pin CUDA=13.5                 make a release the default'
 	@echo 'make docs                          the manual and the reference, in docs/_build/html'
@@ -75,10 +78,10 @@ generate: $(VENV_DIR)/.has-run
 	@[ -n "$$DEST" ] || $(VENV) $(ACCELERATE)
 
 diff: $(VENV_DIR)/.has-run
-	@$(VENV) -m generator diff -- "$$FROM" "$$TO"
+	@$(VENV) -m generator diff $(FURTHER) -- "$$FROM" "$$TO"
 
 pin: $(VENV_DIR)/.has-run
-	@$(VENV) -m generator pin -- "$$CUDA"
+	@$(VENV) -m generator pin $(FURTHER) -- "$$CUDA"
 
 docs: $(VENV_DIR)/.has-docs $(BINDINGS)
 	$(VENV) -m sphinx -W --keep-going -q -j auto docs docs/_build/html
@@ -94,7 +97,8 @@ lint: $(VENV_DIR)/.has-dev $(BINDINGS)
 test: $(VENV_DIR)/.has-dev $(BINDINGS)
 	$(VENV) $(GENERATE) --dest="$${DEST:-build/test}" --quiet
 	PYTHONPATH="$${DEST:-build/test}" $(PRELOAD) $(VENV) $(ACCELERATE)
-	CUDAJIT_CUDA="$$CUDA" CUDAJIT_HEADERS="$$HEADERS" CUDAJIT_TEST_BINDINGS="$${DEST:-build/test}" \
+	CUDAJIT_CUDA="$$CUDA" CUDAJIT_HEADERS="$$HEADERS" CUDAJIT_LIBRARIES="$$LIBRARIES" \
+		CUDAJIT_TEST_BINDINGS="$${DEST:-build/test}" \
 		$(PRELOAD) $(VENV) -m pytest -n auto --dist loadfile \
 		$(if $(CUDA)$(HEADERS),-m release --ignore tests/gpu) $(TESTS)
 
@@ -131,9 +135,9 @@ bench: gpu-bindings
 	PYTHONPATH="$${DEST:-generated}$${PYTHONPATH:+:$$PYTHONPATH}" $(GPU_PYTHON) -m benchmarks
 
 gpu-bindings: $(GPU_NEEDS)
-ifeq ($(CUDA)$(HEADERS)$(DEST),)
+ifeq ($(CUDA)$(HEADERS)$(LIBRARIES)$(DEST),)
 	@[ -f $(BINDINGS) ] || $(GPU_PYTHON) -m generator generate --quiet --no-listing
-else ifneq ($(CUDA)$(HEADERS),)
+else ifneq ($(CUDA)$(HEADERS)$(LIBRARIES),)
 	@$(GPU_PYTHON) $(GENERATE) --dest="$$DEST" --quiet --no-listing
 else
 	@[ -d "$$DEST/cudajit_bindings" ] \

@@ -1,6 +1,6 @@
 """Generates the bindings while a wheel is built, and compiles the accelerator if it can.
 
-CUDAJIT_CUDA or CUDAJIT_HEADERS picks the headers.
+CUDAJIT_CUDA or CUDAJIT_HEADERS picks the headers, and CUDAJIT_LIBRARIES adds libraries.
 """
 
 from __future__ import annotations
@@ -29,27 +29,31 @@ class GenerateBindings(BuildHookInterface):  # type: ignore[type-arg]
 
     def dependencies(self) -> list[str]:
         """Has the installer bring NVIDIA's wheels, as only it knows its command line's options."""
-        from generator.library import load_libraries
+        from generator.selection import select
         from generator.toolkit import releases
 
         if os.environ.get("CUDAJIT_HEADERS"):
             return []
         with _no_traceback():
-            return releases.build_requirements(os.environ.get("CUDAJIT_CUDA"), load_libraries())
+            libraries = select(os.environ.get("CUDAJIT_LIBRARIES"))
+            return releases.build_requirements(os.environ.get("CUDAJIT_CUDA"), libraries)
 
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         from generator import commands
         from generator.toolkit import releases
-        from generator.write import PACKAGE
+        from generator.write import PACKAGE, STUBS
 
         # An editable install imports from generated/. A wheel must not change what is there.
         if version != "editable":
             self._scratch = tempfile.mkdtemp(prefix="cudajit-")
-            build_data["force_include"][str(Path(self._scratch, PACKAGE))] = PACKAGE
         with _no_traceback():
             cuda = os.environ.get("CUDAJIT_CUDA")
             cuda = cuda and (releases.installed_release(cuda) or cuda)
-            commands.generate(cuda, os.environ.get("CUDAJIT_HEADERS"), self._scratch, listing=False)
+            headers, libraries = map(os.environ.get, ("CUDAJIT_HEADERS", "CUDAJIT_LIBRARIES"))
+            commands.generate(cuda, headers, self._scratch, listing=False, libraries=libraries)
+        for name in (PACKAGE, STUBS):
+            if self._scratch and Path(self._scratch, name).exists():
+                build_data["force_include"][str(Path(self._scratch, name))] = name
         package = Path(self._scratch or Path(self.root, "generated"), PACKAGE)
         if _accelerate(package) and self._scratch:
             build_data.update(pure_python=False, infer_tag=True)

@@ -107,12 +107,25 @@ _HOMES = {
 
 if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
 
+    class _FurtherLibraries:
+        """Lets Python import the generated libraries that have no file here."""
+
+        @staticmethod
+        def find_spec(full_name, path=None, target=None):
+            package, _, name = full_name.rpartition(".")
+            if package == "cudajit" and not name.startswith("_"):
+                return __import__("cudajit._reexport", fromlist=["spec_of"]).spec_of(name)
+            return None
+
+    __import__("sys").meta_path.append(_FurtherLibraries)
+
     def __getattr__(name):
         if name not in __all__:
-            if name.islower() and name[0] != "_":  # perhaps a library that has no file here
-                reexport = __import__("cudajit._reexport", fromlist=["further_library"])
-                if library := reexport.further_library(name):
-                    return globals().setdefault(name, library)
+            try:
+                if _FurtherLibraries.find_spec(f"cudajit.{name}"):
+                    return getattr(__import__(f"cudajit.{name}"), name)
+            except ModuleNotFoundError as error:
+                raise AttributeError(str(error)) from None
             raise AttributeError(f"module 'cudajit' has no attribute {name!r}")
         if name in _HOMES:
             globals()[name] = getattr(__import__(_HOMES[name], fromlist=[name]), name)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import importlib
-import sys
 from collections.abc import Sequence
+from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
@@ -45,14 +45,31 @@ def reexport(namespace: dict[str, Any], library: str, groups: Sequence[str] | No
     namespace["__getattr__"], namespace["__dir__"] = get, names
 
 
-def further_library(name: str) -> ModuleType | None:
-    """Return ``cudajit.<name>`` for a generated library that has no module in the façade."""
-    full_name = f"cudajit.{name}"
-    if name not in cudajit_bindings.LIBRARIES:
-        return None
-    module = ModuleType(full_name, f"All of ``cudajit_bindings.{name}``.")
-    reexport(vars(module), name)
-    return sys.modules.setdefault(full_name, module)
+def spec_of(name: str) -> ModuleSpec | None:
+    """Return how to import ``cudajit.<name>``, for a library that has no file in the façade."""
+    if name in cudajit_bindings.LIBRARIES:
+        return ModuleSpec(f"cudajit.{name}", _Loader())  # type: ignore[arg-type]
+    if name in cudajit_bindings.OPTIONAL:
+        # Under the name "cudajit.<name>", `from cudajit import <name>` would drop this message.
+        raise ModuleNotFoundError(
+            f"cudajit.{name} was not generated. To get it, run `make generate LIBRARIES={name}` "
+            f"in a clone, or install cudajit again with CUDAJIT_LIBRARIES={name} set and "
+            "`--force-reinstall --no-cache-dir`.",
+            name=f"cudajit_bindings.{name}",
+        )
+    return None
+
+
+class _Loader:
+    """Not an `importlib.abc.Loader`, since that module takes milliseconds to import."""
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        """Leave it to Python."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        name = module.__name__.removeprefix("cudajit.")
+        module.__doc__ = f"All of ``cudajit_bindings.{name}``."
+        reexport(vars(module), name)
 
 
 def package(library: str) -> Any:

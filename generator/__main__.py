@@ -56,6 +56,12 @@ def _parser() -> argparse.ArgumentParser:
 
     pin = commands.add_parser("pin", help="make a release the default")
     pin.add_argument("release", metavar="RELEASE")
+    for command in (generate, diff, pin):
+        command.add_argument(
+            "--libraries",
+            metavar="'NAME FILE.toml ...'",
+            help="further libraries: names such as cublas, all, or paths of TOML files",
+        )
     return parser
 
 

@@ -2,20 +2,35 @@
 
 from __future__ import annotations
 
+import difflib
+import enum
+import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from keyword import iskeyword
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
+from packaging.requirements import InvalidRequirement, Requirement
+
 from generator.errors import GeneratorError
 
 FOLDER = Path(__file__).parent / "libraries"
 
 _T = TypeVar("_T")
+_DTYPE = re.compile(r"bool|(u?int|float|complex)(8|16|32|64|128)|bfloat16|float8_\w+")
+
+
+class Origin(enum.Enum):
+    DEFAULT = enum.auto()
+    """Always generated."""
+    OPTIONAL = enum.auto()
+    """One of ours that is generated on request."""
+    USER = enum.auto()
+    """A file that was named by its path."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +47,7 @@ class Override:
     """If there are any, the roles go only to parameters of these types."""
     roles: Mapping[str, str | Mapping[str, Any]] = field(default_factory=dict)
     false_on: str | None = None
+    succeeds_on: str | None = None
     answers: tuple[str, ...] = ()
     fails_if_negative: bool = False
     log: str | None = None
@@ -61,7 +77,9 @@ class Library:
     extra: str
     """The extra of NVIDIA's ``cuda-toolkit`` package with the header, or "one or another"."""
     loader: Mapping[str, Any]
-    """Those keys of a `Loader` that the file has."""
+    """Those keys of a `Loader` that the file has, or that have a default."""
+    path: Path = Path()
+    origin: Origin = Origin.DEFAULT
     status: str | None = None
     """The enum or the struct that its functions return."""
     status_field: str | None = None
@@ -72,18 +90,26 @@ class Library:
     more_headers: tuple[str, ...] = ()
     """Bound like ``header``. Any other file that is included only gives the types they need."""
     more_extras: tuple[str, ...] = ()
+    packages: tuple[str, ...] = ()
+    """Wheels with its headers that no extra names. ``{major}`` is CUDA's major release."""
     folders: tuple[str, ...] = ()
-    """Where else the header may be, relative to the driver's."""
+    """Where else the header may be, relative to the driver's, or to a user's file."""
     include_first: tuple[str, ...] = ()
     """What the headers expect a program to have included."""
     defines: tuple[str, ...] = ()
     linux_only: bool = False
     left_out: tuple[str, ...] = ()
-    """Patterns of the names that are known to be unbindable, and so are not reported."""
+    """Patterns of the names that are not bound, and not reported either."""
+    pointers: str | None = None
+    """With "device", a pointer to numbers that nothing else settles is a device array."""
+    takes_strides: bool = False
+    """Whether its functions are told each array's strides, so that an array may have gaps."""
+    dtypes: Mapping[str, str] = field(default_factory=dict)
+    """By enumerator: the type of element that it stands for."""
     group_prefix: str = "CUDA_"
     """What the ids of the header's groups start with, and the names of their modules do not."""
     companions: tuple[str, ...] = ()
-    """Headers whose ``PFN_name_vNNNN`` typedefs date the functions."""
+    """Headers that are only fetched. Their ``PFN_name_vNNNN`` typedefs date the functions."""
     describe_status: str | None = None
     """The function that puts a status into words."""
     hints: Mapping[str, str] = field(default_factory=dict)
@@ -110,13 +136,15 @@ class Library:
     flags: tuple[str, ...] = ()
     """The enums that are bit sets, beyond those with "flag" in their names."""
     handles: tuple[str, ...] = ()
-    """The names for ``void *`` that stand for objects."""
+    """The names for pointers that stand for objects."""
     protocols: Mapping[str, str] = field(default_factory=dict)
     """By handle: the method through which another package's object gives (version, address)."""
     plain_callbacks: tuple[str, ...] = ()
     """Patterns of the callback types that have no user data and no text among their pointers."""
     presets: Mapping[str, Mapping[str, str | int]] = field(default_factory=dict)
     """By pattern of structs: the value that each of some fields starts with."""
+    initializers: Mapping[str, str] = field(default_factory=dict)
+    """By struct: the macro with the list of values that it starts with."""
     default_handles: tuple[str, ...] = ()
     """The handles for which null means a default, so that a last parameter may be left out."""
     accepts: Mapping[str, list[str]] = field(default_factory=dict)
@@ -126,7 +154,7 @@ class Library:
     counted_fields: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """By pattern of structs: the field that holds the length of each array field."""
     values: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    """By enum: the type of the ``void *`` value that goes with each member."""
+    """By enum: the type of the ``void *`` value that goes with each member, or pattern of them."""
     override: tuple[Override, ...] = ()
 
     @property
@@ -135,18 +163,35 @@ class Library:
 
     @property
     def extras(self) -> tuple[str, ...]:
-        return (self.extra, *self.more_extras)
+        return tuple(filter(None, (self.extra, *self.more_extras)))
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """All that is downloaded for its headers."""
+        return (*self.extras, *self.packages)
+
+    @property
+    def file(self) -> str:
+        """Its TOML file, as messages name it."""
+        is_ours = self.path.is_relative_to(FOLDER)
+        return self.path.relative_to(FOLDER.parents[1]).as_posix() if is_ours else str(self.path)
 
 
 def load_libraries(folder: Path = FOLDER) -> tuple[Library, ...]:
-    """The driver comes first, and each library after those that it uses."""
+    """Those that are always generated."""
     found = sorted(map(load_library, folder.glob("*.toml")), key=lambda it: (it.order, it.name))
-    by_name = {library.name: library for library in found}
+    return in_order(found)
+
+
+def in_order(wanted: Iterable[Library], others: Iterable[Library] = ()) -> tuple[Library, ...]:
+    """Each library comes after those that it uses, which may be among the ``others``."""
+    found = list(wanted)
+    by_name = {library.name: library for library in (*others, *found)}
     ordered: dict[str, Library] = {}
 
     def place(library: Library, users: tuple[str, ...]) -> None:
         for name in library.uses:
-            where = f"{folder / library.name}.toml: uses"
+            where = f"{library.file}: uses"
             if name not in by_name:
                 raise GeneratorError(f"{where}: {name!r} is none of {', '.join(by_name)}")
             if name in (*users, library.name):
@@ -159,10 +204,14 @@ def load_libraries(folder: Path = FOLDER) -> tuple[Library, ...]:
     return tuple(ordered.values())
 
 
-def load_library(path: Path) -> Library:
+def load_library(path: Path, origin: Origin = Origin.DEFAULT) -> Library:
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeError) as error:
+    except OSError as error:
+        raise GeneratorError(f"cannot read {path}: {error.strerror}.") from None
+    except UnicodeError:
+        raise GeneratorError(f"{path} is not UTF-8, as TOML must be. Save it as that.") from None
+    except tomllib.TOMLDecodeError as error:
         raise GeneratorError(f"{path}: {error}") from None
     if not re.fullmatch(r"[a-z]\w*", path.stem, re.ASCII | re.IGNORECASE) or iskeyword(path.stem):
         raise GeneratorError(f"{path}: a Python package cannot be called {path.stem}. Rename it.")
@@ -173,20 +222,52 @@ def load_library(path: Path) -> Library:
         _build(Override, each, f"{path}: override {number}")
         for number, each in enumerate(written, 1)
     )
-    library = _build(Library, {"name": path.stem, **table}, str(path))
-    _build(Loader, library.loader, f"{path}: loader")
-    return replace(library, override=overrides)
+    defaults = {"title": path.stem, "extra": "", "loader": {}}
+    library = _build(Library, defaults | table, str(path), name=path.stem, path=path, origin=origin)
+    if library.pointers not in (None, "device"):
+        raise GeneratorError(f'{path}: pointers can only be "device", not {library.pointers!r}')
+    for key, dtype in library.dtypes.items():
+        if not _DTYPE.fullmatch(dtype):
+            raise GeneratorError(f"{path}: dtypes.{key}: {dtype!r} is no name such as float32")
+    for package in library.packages:
+        try:
+            Requirement(package.replace("{major}", "0"))
+        except InvalidRequirement:
+            raise GeneratorError(f"{path}: packages: pip cannot read {package!r}") from None
+    return replace(library, loader=_loader(library), override=overrides)
 
 
-def _build(kind: type[_T], table: Mapping[str, Any], where: str) -> _T:
-    known = get_type_hints(kind)
+def _loader(library: Library) -> dict[str, Any]:
+    name, path = library.name, library.path
+    loader: dict[str, Any] = {
+        "variable": f"CUDAJIT_{name.upper()}_LIBRARY",
+        "install": f"Install {library.title}.",
+        **library.loader,
+    }
+    _build(Loader, loader, f"{path}: loader")
+    if not loader.keys() & {"linux", "windows", "wheel", "pathfinder"}:
+        loader |= {"linux": [f"lib{name}.so"], "windows": [f"{name}.dll"]}
+    if library.origin is Origin.USER and "linux" in loader:
+        # A relative path must not depend on where a program is later run.
+        loader["linux"] = [
+            os.path.abspath(path.parent / os.path.expanduser(file)) if "/" in file else file
+            for file in loader["linux"]
+        ]
+    return loader
+
+
+def _build(kind: type[_T], table: Mapping[str, Any], where: str, **others: Any) -> _T:
+    known = {key: hint for key, hint in get_type_hints(kind).items() if key not in others}
     for key, value in table.items():
         if key not in known:
-            raise GeneratorError(f"{where}: unknown key {key!r}. The keys are {', '.join(known)}.")
+            close = difflib.get_close_matches(key, known, 1)
+            advice = f"Did you mean {close[0]}?" if close else f"The keys are {', '.join(known)}."
+            raise GeneratorError(f"{where}: unknown key {key!r}. {advice}")
         if not _fits(value, known[key]):
             raise GeneratorError(f"{where}: {key} must be a {_in_words(known[key])}, not {value!r}")
     try:
-        return kind(**{k: tuple(v) if isinstance(v, list) else v for k, v in table.items()})
+        keys = {key: tuple(it) if isinstance(it, list) else it for key, it in table.items()}
+        return kind(**keys, **others)
     except TypeError as error:
         raise GeneratorError(f"{where}: a key is missing: {str(error).split(': ')[-1]}") from None
 

@@ -99,7 +99,7 @@ class Handle(Declaration):
     """A pointer to a struct that the header never defines."""
 
     tag: str | None = None
-    """That struct's. None if the header says ``void *``."""
+    """That struct's. None if the header does not name it there."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,6 +161,8 @@ class Header:
     """The name of each struct, union and enum, by its tag."""
     descriptions: Mapping[int, str] = field(default_factory=dict)
     """By status, where the function that describes one is inline and so cannot be called."""
+    initializers: Mapping[str, tuple[int | float, ...]] = field(default_factory=dict)
+    """By macro: the values in braces, for those that the library's TOML file names."""
 
     @property
     def types(self) -> tuple[TypeDeclaration, ...]:

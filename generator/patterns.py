@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import functools
+import itertools
+import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 
 @functools.cache
@@ -18,6 +20,25 @@ def matches(pattern: str, name: str) -> bool:
 
 def any_matches(patterns: Iterable[str], name: str) -> bool:
     return any(matches(pattern, name) for pattern in patterns)
+
+
+def look_up(table: Mapping[str, str], name: str) -> str | None:
+    """The entry for a name, or else that of the last pattern that it fits."""
+    fitting = (value for pattern, value in reversed([*table.items()]) if matches(pattern, name))
+    return table.get(name) or next(fitting, None)
+
+
+def covering(names: Collection[str], others: Collection[str]) -> list[str]:
+    """A few patterns that between them fit all the ``names`` and none of the ``others``."""
+    if len(names) == 1:
+        return list(names)
+    prefix = os.path.commonprefix(list(names))
+    suffix = os.path.commonprefix([name[len(prefix) :][::-1] for name in names])[::-1]
+    if not any(matches(f"{prefix}*{suffix}", other) for other in others):
+        return [f"{prefix}*{suffix}"]
+    branches = itertools.groupby(sorted(names), lambda name: name[: len(prefix) + 1])
+    near = [other for other in others if other.startswith(prefix)]
+    return [pattern for _, branch in branches for pattern in covering(list(branch), near)]
 
 
 def carry_over(pattern: str, name: str, template: str) -> str:

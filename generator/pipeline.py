@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from generator.binding import Bound, bind
 from generator.binding.dating import Dates, release_name
 from generator.errors import GeneratorError
-from generator.library import Library, load_libraries
+from generator.library import Library, Origin, load_libraries
 from generator.model import Header
 from generator.parse import parse_library
 from generator.preprocess import whole_code
 from generator.render import render_library, render_package
 from generator.report import Report
+from generator.selection import optional_names
 from generator.stale import stale_entries
 from generator.unit import Unit
 
@@ -27,36 +28,56 @@ class Output:
 
 
 def generate(
-    texts: Mapping[str, str], *, pinned: bool = False, libraries: Sequence[Library] | None = None
+    texts: Mapping[str, str],
+    *,
+    pinned: bool = False,
+    libraries: Sequence[Library] | None = None,
+    local: Mapping[str, Mapping[str, str]] | None = None,
 ) -> Output:
-    """``texts`` is by file name. If they are the ``pinned`` ones, every override must match.
+    """``texts`` is by file name, and ``local`` adds to them for some libraries, by name.
 
-    A library that fails is left out and reported, unless it is the first.
+    Every override must match if the texts are the ``pinned`` ones, and always in a user's file.
+    A library that fails is left out and reported, unless it is the first or was asked for.
     """
+    local = local or {}
     libraries = load_libraries() if libraries is None else libraries
     bound: dict[str, Bound] = {}
     files: dict[str, str] = {}
     failures: dict[str, str] = {}
-    for library in (each for each in libraries if each.header in texts):
+    absent = tuple(it for it in libraries if it.header not in texts and it.name not in local)
+    for library in (each for each in libraries if each not in absent):
         try:
-            new = _bind(library, texts, bound)
-            files |= render_library(new, _release([*bound.values(), new]))
+            new = _bind(library, texts, local, bound, failures)
+            release = None if library.name in local else _release([*bound.values(), new])
+            files |= render_library(new, release)
             bound[library.name] = new
         except GeneratorError as error:
             if library is libraries[0]:
                 raise
+            if library.origin is not Origin.DEFAULT:
+                cause = str(error).removeprefix(f"{library.file}: ")
+                raise GeneratorError(f"{library.file}: {cause}") from None
             failures[library.name] = str(error)
-    if pinned and (stale := [line for each in bound.values() for line in stale_entries(each)]):
-        raise GeneratorError("\n  ".join(["these match nothing in the pinned release:", *stale]))
-    absent = tuple(library for library in libraries if library.header not in texts)
+    checked = (each for each in bound.values() if pinned or each.library.origin is Origin.USER)
+    if stale := [line for each in checked for line in stale_entries(each)]:
+        raise GeneratorError("\n  ".join(["these match nothing in the headers:", *stale]))
     report = Report(tuple(bound.values()), absent, failures, pinned)
-    return Output(render_package(list(bound)) | files, report, bound)
+    return Output(render_package(list(bound), optional_names()) | files, report, bound)
 
 
-def _bind(library: Library, texts: Mapping[str, str], bound: Mapping[str, Bound]) -> Bound:
+def _bind(
+    library: Library,
+    texts: Mapping[str, str],
+    local: Mapping[str, Mapping[str, str]],
+    bound: Mapping[str, Bound],
+    failures: Mapping[str, str],
+) -> Bound:
     if missing := [name for name in library.uses if name not in bound]:
-        raise GeneratorError(f"it uses the types of {missing[0]}, which was not generated.")
+        why = f": {failures[missing[0]]}" if missing[0] in failures else "."
+        raise GeneratorError(f"it uses the types of {missing[0]}, which was not generated{why}")
     used = {it.library.name: it for name in library.uses for it in (*bound[name].used, bound[name])}
+    for name in (*used, library.name):
+        texts = {**texts, **local.get(name, {})}
     unit = Unit(texts, [name for name in library.headers if name in texts])
     header = parse_library(unit, library, [each.header for each in used.values()])
     _check_is_whole(library, header)
@@ -68,7 +89,9 @@ def _check_is_whole(library: Library, header: Header) -> None:
     types = {each.name for each in (*header.types, *header.borrowed)}
     if header.functions and (library.status is None or library.status in types):
         return
-    lacks = f"{header.name} declares no {library.status if header.functions else 'function'}"
+    lacks = f"header: {header.name} declares no function"
+    if header.functions:
+        lacks = f"status: {header.name} declares no {library.status}"
     if header.unread:
         raise GeneratorError(
             f"{lacks} that can be bound. It includes {', '.join(header.unread)}, "

@@ -56,6 +56,7 @@ NUMBERS = {
     **{f"u{name}": Number(size, signed=False) for name, size in _SIZED_NAMES.items()},
     "signed char": Number(1),
     "_Bool": Number(1, signed=False),
+    "wchar_t": INT,
     "size_t": UNSIGNED_LONG,
     "ssize_t": LONG,
     "ptrdiff_t": LONG,

@@ -15,11 +15,15 @@ _INCLUDE = re.compile(r"""^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]""", re.M
 
 @functools.cache
 def stand_ins() -> dict[str, str]:
-    """Our own small versions of the system's headers, so that no output depends on the machine."""
+    """Our own small versions of headers that depend on the machine, or are nearly all C++."""
+    return _files("libc") | _files("graphics") | _files("cuda")
+
+
+@functools.cache
+def _files(folder: str) -> dict[str, str]:
+    paths = (_HEADERS / folder).rglob("*.h")
     return {
-        path.relative_to(folder).as_posix(): path.read_text("utf-8")
-        for folder in (_HEADERS / "libc", _HEADERS / "graphics")
-        for path in folder.rglob("*.h")
+        path.relative_to(_HEADERS / folder).as_posix(): path.read_text("utf-8") for path in paths
     }
 
 
@@ -53,7 +57,7 @@ class Unit:
     """
 
     def __init__(self, texts: Mapping[str, str], own: Sequence[str]) -> None:
-        self.texts = {**texts, **stand_ins()}
+        self.texts = {**_files("fallback"), **texts, **stand_ins()}
         self.own = tuple(own)
         self._offsets: dict[str, int] = {}
         self._lines = 0

@@ -13,6 +13,8 @@ from pathlib import Path
 from generator.errors import GeneratorError
 
 PACKAGE = "cudajit_bindings"
+STUBS = "cudajit-stubs"
+"""Adds to `cudajit`, for type checkers, the libraries that have no file in it."""
 LISTING = "api"
 MANIFEST = f"{PACKAGE}/_files.txt"
 
@@ -25,7 +27,7 @@ def write(files: Mapping[str, str], dest: Path, *, listing: bool = True) -> None
 
     With `listing` false, the api folder is neither written nor cleared.
     """
-    package = sorted(name for name in files if name.startswith(f"{PACKAGE}/"))
+    package = sorted(name for name in files if name.startswith((f"{PACKAGE}/", f"{STUBS}/")))
     contents = {dest / name: files[name].encode() for name in (files if listing else package)}
     contents[dest / MANIFEST] = "\n".join([_MANIFEST_HEADING, *package, ""]).encode()
     try:
@@ -62,7 +64,8 @@ def _our_package(dest: Path) -> set[Path]:
     if lines[:1] != [_MANIFEST_HEADING]:
         return set()
     # Going by what is there means that a damaged manifest cannot point outside the package.
-    return {manifest} | ({dest / name for name in lines[1:]} & set((dest / PACKAGE).rglob("*")))
+    present = {path for folder in (PACKAGE, STUBS) for path in (dest / folder).rglob("*")}
+    return {manifest} | ({dest / name for name in lines[1:]} & present)
 
 
 def _refuse_to_overwrite(contents: Mapping[Path, bytes], ours: set[Path]) -> None:

@@ -77,7 +77,10 @@ class _Binder:
             older_wrappers=tuple(self._older_wrappers()),
             renames=tuple(each for each in header.renames if each.function in bound),
             enums=tuple(map(self._enum, header.enums)),
-            structs=tuple(struct_class(r, types, self._library, docs, numbers) for r in records),
+            structs=tuple(
+                struct_class(each, types, self._library, docs, numbers, header.initializers)
+                for each in records
+            ),
             callbacks=tuple(map(self._callback, header.callbacks)),
             handles=tuple(map(self._handle, header.handles)),
             aliases=tuple(filter(None, map(self._alias, header.aliases))),

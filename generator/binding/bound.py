@@ -58,3 +58,8 @@ class Bound:
     value_tables: tuple[ValueTable, ...]
     options: tuple[Option, ...]
     skipped: tuple[Skipped, ...]
+
+    @property
+    def dtypes(self) -> dict[str, str]:
+        """By enumerator, with those of the libraries that it uses."""
+        return {k: v for each in (*self.used, self) for k, v in each.library.dtypes.items()}

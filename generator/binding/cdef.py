@@ -6,7 +6,7 @@ They differ from the header where cffi in ABI mode would go wrong or be slow:
 - Padding stands in for alignments, which cffi ignores, and for any packing but to single bytes.
 - The types of other libraries are repeated, so that no library loads another's declarations.
 - A struct that cffi cannot pass by value has a flat twin of the same bytes.
-- A lone ``char`` is a ``signed char``, since cffi would take it for text.
+- A lone ``char`` or ``wchar_t`` is a number, since cffi would take it for text.
 """
 
 from __future__ import annotations
@@ -31,6 +31,7 @@ from generator.model import (
 from generator.scope import base_name, parts_of, prototype, spell
 
 _INDENT = "    "
+_AS_NUMBERS: dict[str, CType] = {"char": Named("signed char"), "wchar_t": Named("int")}
 PACKED_START, PACKED_END = "#pragma pack(push, 1)", "#pragma pack(pop)"
 
 
@@ -99,7 +100,7 @@ class Declarations:
         if isinstance(record, Record) and (name := passed_as(record, self._types)) != record.name:
             self._flat[name] = record
             return Named(name)
-        return Named("signed char") if self._scope.builtin(ctype) == "char" else ctype
+        return _AS_NUMBERS.get(self._scope.builtin(ctype) or "", ctype)
 
     def _flat_record(self, name: str, record: Record) -> str:
         layout = self._types.layouts.of_record(record)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from generator.binding.python_types import PythonTypes
+from generator.library import Library
 from generator.model import CType, Parameter, Pointer
 from generator.names import python_name
 from generator.roles import Plan
@@ -13,6 +14,7 @@ from generator.roles.role import names_in, rename
 from generator.scope import Unbindable, spell
 
 _MODULE_NAMES = {
+    *("_arrays", "_scalars"),
     *("_attributes", "_calls", "_check", "_ffi", "_kept", "_kinds", "_library", "_options"),
     *("_pointers", "_storage", "_structs", "_values"),
 }
@@ -34,7 +36,8 @@ class Result:
 class Draft:
     """Every mapping is by a parameter's C name."""
 
-    def __init__(self, plan: Plan, types: PythonTypes) -> None:
+    def __init__(self, plan: Plan, types: PythonTypes, library: Library) -> None:
+        self.library = library
         self.plan, self.types, self.scope = plan, types, types.scope
         self.parameters = {each.name: each for each in plan.function.parameters}
         self.names: dict[str, str] = {}
@@ -62,6 +65,7 @@ class Draft:
         self.on_success: list[str] = []
         self._counts: dict[str, str] = {}
         self._checked: set[str] = set()
+        self._shared: dict[str, str] = {}
 
     def fresh(self, name: str) -> str:
         """A name for a variable that hides no other."""
@@ -81,6 +85,12 @@ class Draft:
         variable = self.fresh(f"c_{name}")
         self.setup.append(f"{variable} = {code}")
         return variable
+
+    def shared(self, name: str, code: str) -> str:
+        """As `let`, for what several parameters need and should be worked out once."""
+        if code not in self._shared:
+            self._shared[code] = self.let(name, code)
+        return self._shared[code]
 
     def cell(self, name: str, initial: str = "", *, of: CType | None = None) -> str:
         """Passes a pointer to one value, and returns the code that reads the value."""
@@ -130,6 +140,15 @@ class Draft:
         if not self.arguments[name].isidentifier():
             self.arguments[name] = self.let(name, self.arguments[name])
         return self.arguments[name]
+
+    def user(self, name: str) -> str:
+        """The key under which the runtime keeps what the object in a parameter uses."""
+        ctype = self.parameters[name].type
+        if name in self.identities:
+            return f'("{spell(self.target(ctype))}", {self.identities[name]})'
+        if self.scope.item(ctype):
+            return f"(_library, _storage.address_of({self.variable(name)}))"
+        return f'("{spell(ctype)}", {self.variable(name)})'
 
     def keep(self, user: str | None, objects: Sequence[str]) -> None:
         if user:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from generator.binding import inputs, outputs
+from generator.binding import device, inputs, outputs
 from generator.binding.draft import Draft
 from generator.model import Parameter
 from generator.roles import Role
@@ -19,6 +19,9 @@ HANDLERS: dict[str, Callable[[Draft, Parameter, Role], None]] = {
     "image": inputs.image,
     "memory": inputs.memory,
     "address": inputs.address,
+    "device": device.array,
+    "scalar": device.scalar,
+    "scalar_out": device.scalar,
     "attribute_in": inputs.attribute_in,
     "options": inputs.options,
     "kernel_parameters": inputs.kernel_parameters,

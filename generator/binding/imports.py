@@ -9,7 +9,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from generator.binding import device
 from generator.binding.bound import Bound
+from generator.binding.values import DEVICE_POINTER
 from generator.binding.wrappers import Wrapper
 from generator.model import Named
 from generator.scope import parts_of
@@ -35,6 +37,11 @@ _STANDARD = [
 _ANNOTATIONS = [
     Import(".._runtime.handles", ("Like",)),
     Import(".._runtime.pointers", ("Memory", "Text")),
+]
+_FOR_DEVICE_ARRAYS = [
+    *_helpers("arrays", "scalars"),
+    Import(".._runtime.arrays", ("DeviceArray",)),
+    Import(".._runtime.scalars", ("Scalar",)),
 ]
 _FFI = Import("._cffi", ("ffi as _ffi",))
 _CONVERTERS = ("kinds", "pointers", "storage", "structs")
@@ -67,6 +74,8 @@ class Imports:
     def of_values(self) -> list[list[Import]]:
         needs = {name for table in self._bound.value_tables for name in table.needs}
         helpers = _helpers("attributes", "kinds", "options", "pointers")
+        kinds = {kind for table in self._bound.value_tables for _, kind in table.entries}
+        helpers += _helpers("arrays") * (DEVICE_POINTER in kinds)
         return [helpers + self._of_names(needs, "")] if needs else []
 
     def of_group(
@@ -79,6 +88,8 @@ class Imports:
             package = ("_library", *["_values"] * any(each.value_enums for each in wrappers))
             helpers = _helpers("check", "kept", *_CONVERTERS)
             own = [*helpers, *_ANNOTATIONS, Import(".", package), _FFI, *own]
+            if any(role.kind in device.ROLES for it in wrappers for role in it.plan.roles.values()):
+                own += _FOR_DEVICE_ARRAYS
             standard += _STANDARD
         return [block for block in (standard, own) if block]
 

@@ -41,7 +41,9 @@ def fixed(draft: Draft, parameter: Parameter, role: Role) -> None:
 
 def text(draft: Draft, parameter: Parameter, role: Role) -> None:
     given = draft.take(parameter, "Text", optional=role.optional)
-    draft.arguments[parameter.name] = f"_pointers.text({given}{', optional=True' * role.optional})"
+    is_wide = draft.scope.builtin(draft.target(parameter.type)) == "wchar_t"
+    converter = "_pointers.wide_text" if is_wide else "_pointers.text"
+    draft.arguments[parameter.name] = f"{converter}({given}{', optional=True' * role.optional})"
     if role.kept_by:
         draft.keep(role.kept_by, [draft.variable(parameter.name)])
 

@@ -18,13 +18,21 @@ def out(draft: Draft, parameter: Parameter, role: Role) -> None:
         target = Named(name) if name == role.type else Pointer(Named(name))
     python = draft.types.of(target)
     if isinstance(draft.scope.declaration(target), Record):
-        code = draft.let(parameter.name, f"{python.gives}()")
+        room = code = draft.let(parameter.name, f"{python.gives}()")
         draft.arguments[parameter.name] = f"{code}._pointer"
     elif python.from_c:
         draft.identities[parameter.name] = draft.cell(parameter.name, of=target)
         code = python.from_c.format(draft.identities[parameter.name])
+        room = draft.arguments[parameter.name]
+        if role.type and draft.scope.builtin(draft.target(parameter.type)) != "void":
+            draft.arguments[parameter.name] = f'_ffi.cast("void *", {room})'
     else:
         raise Unbindable(f"{spell(target)} cannot be returned as one value")
+    if role.written_later:
+        draft.setup.append(f"_kept.hold(_kept.FOR_GOOD, {room})")
+        draft.notes[parameter.name] = "As it is when the call returns, which may be too early."
+    if role.for_host:
+        draft.keep(parameter.name, ["_kept.FOR_HOST"])
     draft.give(parameter, Result(code, python.gives))
 
 
@@ -98,7 +106,8 @@ def attribute_out(draft: Draft, parameter: Parameter, role: Role) -> None:
     if role.count:
         draft.count(role.count, f"{variable}.size")
     draft.notes[parameter.name] = f"The value itself, of the type that ``{role.key}`` calls for."
-    draft.give(parameter, Result(f"{variable}.get()", "Any"))
+    written = draft.cell(role.written) if role.written else ""
+    draft.give(parameter, Result(f"{variable}.get({written})", "Any"))
 
 
 def attributes_out(draft: Draft, parameter: Parameter, role: Role) -> None:

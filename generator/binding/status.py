@@ -34,6 +34,6 @@ def status_of(library: Library, scope: Scope) -> Status | None:
             assert isinstance(returned, Record)
             return Status(enum, returned, field.name)
     raise GeneratorError(
-        f"{library.name}.toml: status must name an enum, or a struct whose status_field is one. "
+        f"{library.file}: status must name an enum, or a struct whose status_field is one. "
         f"{library.status} is neither."
     )

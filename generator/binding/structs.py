@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from generator.binding.python_types import PythonTypes
@@ -48,7 +48,7 @@ class StructClass:
     alignment: int
     fields: tuple[StructField, ...]
     docstring: str
-    presets: Mapping[str, int]
+    presets: Mapping[str, int | float]
     """What some fields start with, by name."""
     preset_keys: tuple[tuple[str, str], ...]
     """The pattern and the field of each entry in the TOML file that gave one."""
@@ -65,6 +65,7 @@ def struct_class(
     library: Library,
     documentation: Documentation,
     constants: Mapping[str, int],
+    initializers: Mapping[str, Sequence[int | float]],
 ) -> StructClass:
     placed = {field.name: (field, bits) for field, bits in _placed(record, 0, types)}
     counts = {
@@ -89,7 +90,13 @@ def struct_class(
     }
     by_field = {attribute_name(field, _RESERVED): it for (_, field), it in presets.items()}
     said = ", ".join(f"``{name}`` as ``{written}``" for name, (_, written) in by_field.items())
-    docstring = documentation.class_docstring(record, f"A new one has {said}." if said else "")
+    remark = f"A new one has {said}." if said else ""
+    initial: dict[str, int | float] = {}
+    if (macro := library.initializers.get(record.name)) in initializers:
+        values = zip(fields, initializers[macro], strict=False)
+        initial = {field.name: value for field, value in values if value}
+        remark = f"A new one starts as ``{macro}`` has it. {remark}".strip()
+    docstring = documentation.class_docstring(record, remark)
     return StructClass(
         record,
         types.name(record.name),
@@ -97,7 +104,7 @@ def struct_class(
         layout.alignment,
         tuple(fields),
         docstring or f"A C {'union' if record.is_union else 'struct'}.",
-        {name: value for name, (value, _) in by_field.items()},
+        initial | {name: value for name, (value, _) in by_field.items()},
         tuple(presets),
     )
 
@@ -122,9 +129,7 @@ def _role(record: Record, field: Field, library: Library) -> str | None:
     for pattern, role in library.field_roles.items():
         if role not in FIELD_ROLES:
             known = ", ".join(FIELD_ROLES)
-            raise GeneratorError(
-                f"{library.name}.toml: field_roles.{pattern} must be one of {known}"
-            )
+            raise GeneratorError(f"{library.file}: field_roles.{pattern} must be one of {known}")
         found = role if matches(pattern, qualified if "." in pattern else field.name) else found
     return found
 

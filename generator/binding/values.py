@@ -11,8 +11,10 @@ from generator.binding.python_types import PythonTypes
 from generator.docs import Documentation
 from generator.library import Library
 from generator.model import CType, Enum, Named, Pointer, Record
+from generator.patterns import look_up
 from generator.scope import NUMBERS
 
+DEVICE_POINTER = "_arrays.POINTER"
 _IN_COMMENT = re.compile(r"\(value type = (?:::)?([\w ]+)\)")
 _TYPE = re.compile(r"(\w[\w ]*?) ?(\*)?(?:\[(\w+)\])?(?: padded with (-?\d+))?")
 _PLACEHOLDER = re.compile(r".*(_NONE|_MAX|_NUM_OPTIONS|[a-z]None|[a-z]Max)")
@@ -43,9 +45,10 @@ class Values:
 
     def attributes(self, enum: Enum) -> ValueTable:
         name, entries, untyped, texts = self.types.name(enum.name), [], [], []
+        table = self.library.values.get(enum.name, {})
         for member in enum.members:
             said = _IN_COMMENT.search(self.documentation.comment(member))
-            written = self.library.values.get(enum.name, {}).get(member.name, said and said[1])
+            written = look_up(table, member.name) or (said and said[1])
             if written and (kind := self._kind(written)):
                 entries.append((f"{name}.{member_name(member.name)}", kind))
                 texts.append(written)
@@ -77,6 +80,8 @@ class Values:
     def _kind(self, written: str) -> str | None:
         if written == "bool":
             return "_kinds.WIDE_BOOLEAN"
+        if written == "device":
+            return DEVICE_POINTER
         parts = _TYPE.fullmatch(written)
         if not parts or not (ctype := self._type(parts[1], parts[2])):
             return None

@@ -87,7 +87,7 @@ def wrap(
 
 
 def _draft(plan: Plan, types: PythonTypes, library: Library) -> Draft:
-    draft, phases = Draft(plan, types), list(HANDLERS)
+    draft, phases = Draft(plan, types, library), list(HANDLERS)
     roles = {name: role for name, role in plan.roles.items() if role.kind in HANDLERS}
     for name in sorted(roles, key=lambda name: phases.index(roles[name].kind)):
         parameter, role = draft.parameters[name], roles[name]
@@ -130,7 +130,8 @@ class _Body:
         self._code = f"{self._answer}.{status.field}" if status and status.field else self._answer
         known = {member.name: member.value for member in (status.enum.members if status else ())}
         self._too_small = too_small if too_small in known else None
-        self.successes = [name for name, value in known.items() if value == 0]
+        self._also_success = self._plan.succeeds_on if self._plan.succeeds_on in known else None
+        self.successes = [n for n, value in known.items() if value == 0 or n == self._also_success]
         patterns = [self._plan.false_on or "", *self._plan.answers]
         self.answers = [name for name in known if any_matches(patterns, name)]
         """The statuses that are results rather than errors."""
@@ -163,8 +164,8 @@ class _Body:
     def statements(self) -> Iterator[str]:
         draft = self._draft
         # These may add variables to the setup, and so come first.
-        released = self._user(self._plan.releases) if self._plan.releases else ""
-        held = [f"{self._user(user)}, {', '.join(each)}" for user, each in draft.kept.items()]
+        released = draft.user(self._plan.releases) if self._plan.releases else ""
+        held = [f"{draft.user(user)}, {', '.join(each)}" for user, each in draft.kept.items()]
         failure = [self._raise()]
         yield from draft.setup
         if draft.sized_by_query:
@@ -218,7 +219,8 @@ class _Body:
         if not self.has_status or self._never_fails:
             return []
         condition = self._code
-        if fine := [self._member(name) for name in (*self.answers, also_fine) if name]:
+        not_raised = (*self.answers, self._also_success, also_fine)
+        if fine := [self._member(name) for name in not_raised if name]:
             differs = f"not in ({', '.join(fine)})" if fine[1:] else f"!= {fine[0]}"
             condition += f" and {self._code} {differs}"
         return _under(f"if {condition}:", failure)
@@ -230,15 +232,6 @@ class _Body:
             arguments.append(f"lambda: {draft.evaluate(self._plan.log)}")
         arguments += [f"{draft.names[name]}={code}" for name, code in draft.details.items()]
         return f"raise _library.error({', '.join(arguments)})"
-
-    def _user(self, name: str) -> str:
-        """The key under which the runtime keeps what the object in a parameter uses."""
-        draft, ctype = self._draft, self._draft.parameters[name].type
-        if name in draft.identities:
-            return f'("{spell(draft.target(ctype))}", {draft.identities[name]})'
-        if draft.scope.item(ctype):
-            return f"(_library, _storage.address_of({draft.variable(name)}))"
-        return f'("{spell(ctype)}", {draft.variable(name)})'
 
 
 def _under(head: str, statements: list[str]) -> list[str]:

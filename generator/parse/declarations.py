@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import TypeVar
@@ -28,11 +28,13 @@ from generator.model import (
 from generator.parse import inline
 from generator.parse.statements import Parser, Statement, split
 from generator.parse.types import TypeReader, line_of, tag_names
+from generator.patterns import any_matches
 from generator.preprocess import Macro, Preprocessed
 from generator.scope import Unbindable, parts_of
 from generator.unit import Unit
 
 _T = TypeVar("_T")
+_NO_VALUE = re.compile(r"(?:__attribute__\s*\(\(.*\)\))?")
 _STRINGS = re.compile(r'(?:"(?:[^"\\]|\\.)*"\s*)+')
 
 
@@ -44,7 +46,8 @@ def read_header(
     functions = reader.functions()
     renames = reader.renames(functions)
     older_functions = reader.older_functions(library.older_symbols, functions)
-    constants = reader.constants({each.name for each in (*functions, *renames)})
+    initializers = reader.initializers(library.initializers.values())
+    constants = reader.constants({*initializers, *(each.name for each in (*functions, *renames))})
     needed = reader.needed((*functions, *older_functions), constants)
     types = [each for name, each in reader.types.scope.types.items() if name in needed]
 
@@ -68,6 +71,7 @@ def read_header(
         borrowed=tuple(each for each in types if each.name in reader.given),
         tags={tag: name for tag, name in reader.tags.items() if name in needed},
         descriptions=reader.descriptions(library.describe_status),
+        initializers=initializers,
     )
 
 
@@ -80,6 +84,7 @@ class _Reader:
         self.tags = {tag: name for header in used for tag, name in header.tags.items()}
         self.types = TypeReader({}, frozenset(), {}, ())
         self._unit, self._source, self._handles = unit, source, library.handles
+        self._left_out = library.left_out
         self._parser = Parser(self.given)
         self._nodes: list[c_ast.Node] = []
 
@@ -154,7 +159,10 @@ class _Reader:
             # A macro that comes after a declaration hides it from programs.
             if name not in functions or expansions.get(name) == declaration.name:
                 with self._skipping(name, line):
-                    functions[name] = self._function(node, name, line)
+                    function = self._function(node, name, line)
+                    if any_matches(self._left_out, name):
+                        raise Unbindable("its library's TOML file leaves it out")
+                    functions[name] = function
         return tuple(functions.values())
 
     def renames(self, functions: Iterable[Function]) -> tuple[Rename, ...]:
@@ -199,6 +207,18 @@ class _Reader:
                     found.append(self._function(node, symbol, 0))
         return tuple(found)
 
+    def initializers(self, names: Collection[str]) -> dict[str, tuple[int | float, ...]]:
+        found = {}
+        for macro in (each for each in self._source.macros if each.name in names):
+            with self._skipping(macro.name, macro.line):
+                (node,) = self._parser.parse(Statement(f"int __value = {macro.expansion};", 1))
+                if not isinstance(node.init, c_ast.InitList):
+                    raise Unbindable("it is not a list of values in braces")
+                found[macro.name] = tuple(
+                    self.types.folder.fold(it).number for it in node.init.exprs
+                )
+        return found
+
     def constants(self, functions: set[str]) -> tuple[Constant, ...]:
         constants = [each for each in self.types.loose_enumerators if self._unit.is_own(each.line)]
         types = self.types.scope.types
@@ -206,7 +226,8 @@ class _Reader:
         members = {member.name for enum in enums for member in enum.members}
         taken = functions | members | types.keys() | self.skipped.keys()
         for macro in self._source.macros:
-            if macro.name in taken or macro.name[0] == "_" or not macro.expansion:
+            # One that is empty, or only an attribute, is a means of declaring.
+            if macro.name in taken or macro.name[0] == "_" or _NO_VALUE.fullmatch(macro.expansion):
                 continue
             if macro.expansion in types:
                 target = Named(macro.expansion)

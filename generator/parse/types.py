@@ -46,7 +46,7 @@ def tag_names(nodes: list[c_ast.Node]) -> dict[str, str]:
 
 
 class TypeReader:
-    """``given`` are other libraries' types. ``handles`` are names for ``void *``."""
+    """``given`` are other libraries' types. ``handles`` are names for pointers that are opaque."""
 
     def __init__(
         self,
@@ -64,7 +64,7 @@ class TypeReader:
         """Records that were named before their definition."""
         self._tags = tags
         self._unusable = unusable
-        self._given, self._untyped_handles = given, handles
+        self._given, self._listed_handles = given, handles
         self._handles = {h.tag: h.name for h in given.values() if isinstance(h, Handle) and h.tag}
         self._incomplete: set[str] = set()
         """The typedefs of structs that have no definition."""
@@ -87,12 +87,20 @@ class TypeReader:
         elif (tag := self._opaque_target(node.type)) and tag not in self._handles:
             self._handles[tag] = name
             self._declare(Handle(name=name, line=line, tag=tag))
-        elif name in self._untyped_handles and self.read(node.type) == Pointer(VOID):
+        elif self._is_handle(node):
             self._declare(Handle(name=name, line=line))
         elif (target := self.read(node.type, name)) not in (Named(name), Named(name, const=True)):
             self._declare(Alias(name=name, line=line, target=target))
             if self._undefined(node.type):
                 self._incomplete.add(name)
+
+    def _is_handle(self, node: c_ast.Typedef) -> bool:
+        if not isinstance(node.type, c_ast.PtrDecl) or isinstance(node.type.type, c_ast.FuncDecl):
+            return False
+        return node.name in self._listed_handles or self._points_to_incomplete(node.type)
+
+    def _points_to_incomplete(self, node: c_ast.PtrDecl) -> bool:
+        return self._undefined(node.type) in self._incomplete
 
     def _undefined(self, node: c_ast.Node) -> str | None:
         """The name of a struct that has no definition, which only a pointer may lead to."""

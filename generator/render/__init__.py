@@ -14,15 +14,17 @@ from generator.binding import PACKAGE, Bound, listing
 from generator.binding.cdef import Declarations
 from generator.binding.modules import Module, Package
 from generator.docs import literal
+from generator.library import Origin
 from generator.render.compiled import compile_declarations
 from generator.render.source import fold, import_statement
+from generator.write import LISTING, STUBS
 
 TEMPLATES = Path(__file__).resolve().parents[2] / "templates"
 
 
-def render_package(names: Sequence[str]) -> dict[str, str]:
+def render_package(names: Sequence[str], optional: Sequence[str]) -> dict[str, str]:
     """The files that belong to no library."""
-    package = {"__init__.py": _fill("package.py", names=names), "py.typed": ""}
+    package = {"__init__.py": _fill("package.py", names=names, optional=optional), "py.typed": ""}
     for path in sorted((TEMPLATES / "runtime").rglob("*.*")):
         if path.suffix in (".py", ".c", ".h"):
             package[f"_{path.relative_to(TEMPLATES).as_posix()}"] = path.read_text("utf-8")
@@ -32,9 +34,14 @@ def render_package(names: Sequence[str]) -> dict[str, str]:
 def render_library(bound: Bound, release: str | None) -> dict[str, str]:
     name = bound.library.name
     files = {f"{PACKAGE}/{name}/{path}": text for path, text in _library_files(bound, release)}
-    facts = listing.facts(bound)
+    listed = _fill("listing.txt", name=name, release=release, facts=listing.facts(bound))
+    if bound.library.origin is Origin.DEFAULT:
+        return files | {f"{LISTING}/{name}.txt": listed}
+    # The api folder is committed, and so must not depend on what was asked for.
     return files | {
-        f"api/{name}.txt": _fill("listing.txt", name=name, release=release, facts=facts)
+        f"{PACKAGE}/{name}/{name}.txt": listed,
+        f"{STUBS}/{name}.pyi": _fill("facade.pyi", name=name),
+        f"{STUBS}/py.typed": "partial\n",
     }
 
 

@@ -29,6 +29,7 @@ class Plan:
     log: str | None = None
     releases: str | None = None
     pages: tuple[str, ...] = ()
+    succeeds_on: str | None = None
     suggestions: Mapping[str, str] = field(default_factory=dict)
     """For each parameter that is raw for want of an override, its likeliest role in TOML."""
     outdated: tuple[str, ...] = ()
@@ -43,6 +44,7 @@ class Planner:
     ) -> None:
         self.overrides = Overrides(library)
         self._scope, self._comment = scope, comment
+        self._has_device_pointers = library.pointers == "device"
         self._functions = {function.name: function for function in header.functions}
         members = (member for enum in header.enums for member in enum.members)
         self._values = {each.name for each in (*header.constants, *members)}
@@ -71,7 +73,14 @@ class Planner:
         for name, role in written.items():
             settle(name, role)
         by_rule = tuple(name for name, each in free.items() if self._scope.item(each.type))
-        rules = Rules(function, comment, self._scope, self._functions, self._comment)
+        rules = Rules(
+            function,
+            comment,
+            self._scope,
+            self._functions,
+            self._comment,
+            self._has_device_pointers,
+        )
         for parameter in function.parameters:
             if parameter.name in free and (paired := rules.pair(parameter, free)):
                 settle(parameter.name, paired)
@@ -92,6 +101,7 @@ class Planner:
             log=log if all(map(is_known, names_in(log))) else None,
             releases=releases if releases in order else None,
             pages=setting("pages").pages,
+            succeeds_on=setting("succeeds_on").succeeds_on,
             suggestions=unsettled,
             outdated=() if is_current else self.overrides.written_for(function.name),
             by_rule=by_rule,

@@ -49,7 +49,7 @@ class Overrides:
         self._by_signature: dict[str, list[tuple[Override, dict[str, Role]]]] = defaultdict(list)
         self._by_name: dict[str, list[str]] = defaultdict(list)
         for number, override in enumerate(library.override, 1):
-            where = f"{library.name}.toml: override {number}"
+            where = f"{library.file}: override {number}"
             roles = {
                 name: replace(read_role(role, f"{where}: {name}"), reason=override.reason)
                 for name, role in override.roles.items()
@@ -78,36 +78,39 @@ class Overrides:
 
     def unmatched(self, header: Header) -> Iterator[str]:
         """What the file says of functions and parameters that ``header`` does not have."""
-        functions = {_squeezed(signature(each)): each for each in header.functions}
-        by_name = {each.name: each for each in header.functions}
-        values = {each.name for each in header.constants}
-        values.update(member.name for enum in header.enums for member in enum.members)
-        for override, roles in self._all:
-            found: list[Function] = []
-            for written in override.signatures:
-                if function := functions.get(_squeezed(written)):
-                    found.append(function)
-                elif namesake := by_name.get(_name_in(written)):
-                    yield f"{written} is now {signature(namesake)}"
-                else:
-                    yield f"{written} is not declared"
-            for pattern in override.functions:
-                matched = [each for each in header.functions if matches(pattern, each.name)]
-                found += matched
-                if not matched:
-                    yield f"no function matches {pattern}"
-                elif roles and not any(roles_for(each, override, roles) for each in matched):
-                    yield f"{pattern} has no parameter for any of its override's roles"
-            if found and not override.older_signatures:
-                names = {parameter.name for each in found for parameter in each.parameters}
-                mentioned = {name for role in roles.values() for name in role.mentions}
-                mentioned.update(names_in(override.releases), names_in(override.log))
-                lacking = (mentioned - names - by_name.keys() - values).union(
-                    name
-                    for name, role in roles.items()
-                    if not any(roles_for(each, override, {name: role}) for each in found)
-                )
-                taken = {_squeezed(spell_parameter(p.type)) for f in found for p in f.parameters}
-                lacking.update(f"of type {t}" for t in override.types if _squeezed(t) not in taken)
-                subject = (*override.signatures, *override.functions)[0]
-                yield from (f"{subject} has no parameter {name}" for name in sorted(lacking))
+        for number, (override, roles) in enumerate(self._all, 1):
+            yield from (f"override {number}: {it}" for it in _unmatched(override, roles, header))
+
+
+def _unmatched(override: Override, roles: Mapping[str, Role], header: Header) -> Iterator[str]:
+    by_name = {each.name: each for each in header.functions}
+    values = {each.name for each in header.constants}
+    values.update(member.name for enum in header.enums for member in enum.members)
+    found: list[Function] = []
+    for written in override.signatures:
+        if (function := by_name.get(_name_in(written))) is None:
+            yield f"{written} is not declared"
+        elif _squeezed(signature(function)) == _squeezed(written):
+            found.append(function)
+        else:
+            yield f"{written} is now {signature(function)}"
+    for pattern in override.functions:
+        matched = [each for each in header.functions if matches(pattern, each.name)]
+        found += matched
+        if not matched:
+            yield f"no function matches {pattern}"
+        elif roles and not any(roles_for(each, override, roles) for each in matched):
+            yield f"{pattern} has no parameter for any of its override's roles"
+    if found and not override.older_signatures:
+        names = {parameter.name for each in found for parameter in each.parameters}
+        mentioned = {name for role in roles.values() for name in role.mentions}
+        mentioned.update(names_in(override.releases), names_in(override.log))
+        lacking = (mentioned - names - by_name.keys() - values).union(
+            name
+            for name, role in roles.items()
+            if not any(roles_for(each, override, {name: role}) for each in found)
+        )
+        taken = {_squeezed(spell_parameter(p.type)) for f in found for p in f.parameters}
+        lacking.update(f"of type {t}" for t in override.types if _squeezed(t) not in taken)
+        subject = (*override.signatures, *override.functions)[0]
+        yield from (f"{subject} has no parameter {name}" for name in sorted(lacking))

@@ -21,6 +21,9 @@ KEYS = {
     "image": ("count", "kept_by"),
     "memory": ("length", "read_only", "kept_by", "buffer_only"),
     "address": (),
+    "device": ("dtype", "length", "read_only", "on_device", "follows"),
+    "scalar": ("dtype", "complex_if", "on_device", "read_only"),
+    "scalar_out": ("dtype", "complex_if", "on_device"),
     "attribute_in": ("key", "count", "by_value"),
     "options": ("values", "count", "kept_by"),
     "kernel_parameters": (),
@@ -28,12 +31,12 @@ KEYS = {
     "callback": ("optional", "user_data", "lives", "repeats", "kept_by"),
     "capacity": ("required",),
     "raw": (),
-    "out": ("on_failure", "type"),
+    "out": ("on_failure", "type", "for_host", "written_later"),
     "array_out": ("count", "length", "optional", "padding"),
     "text_out": ("count", "length", "on_failure"),
     "bytes_out": ("count", "length", "terminated", "terminated_if_text"),
     "borrowed": ("count",),
-    "attribute_out": ("key", "count"),
+    "attribute_out": ("key", "count", "written"),
     "attributes_out": ("key", "values"),
 }
 """The keys that each role may have."""
@@ -52,7 +55,8 @@ _REQUIRED: dict[str, list[tuple[str, ...]]] = {
 UNKNOWN_LENGTH = "(how many)"
 """What the report puts where a person must find the length out."""
 _CHOICES = {"lives": ("call", "once", "queued", "forever"), "on_failure": ("also", "only")}
-_NAME = re.compile(r"\b(?!(?:if|else|or|and|not)\b)[A-Za-z_]\w*")
+_EXPRESSIONS = ("length", "repeats", "equals", "padding", "dtype", "complex_if", "on_device")
+_NAME = re.compile(r"\b(?!(?:if|else|or|and|not|in)\b)[A-Za-z_]\w*")
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,13 @@ class Role:
     repeats: str | None = None
     kept_by: str | None = None
     on_failure: str | None = None
+    dtype: str | None = None
+    complex_if: str | None = None
+    on_device: str | None = None
+    follows: str | None = None
+    written: str | None = None
+    for_host: bool = False
+    written_later: bool = False
     updated: bool = False
     read_only: bool = False
     by_value: bool = False
@@ -87,12 +98,14 @@ class Role:
     @property
     def implies(self) -> list[str]:
         """The parameters that the wrapper fills in on this one's behalf."""
-        return [name for name in (self.count, self.values, self.user_data) if name]
+        return [name for name in (self.count, self.values, self.user_data, self.written) if name]
 
     @property
     def mentions(self) -> list[str]:
         """Every parameter, function and constant that this role cannot do without."""
+        others: tuple[str | None, ...]
         others = (self.key, self.kept_by, self.length, self.repeats, self.equals, self.padding)
+        others += (self.dtype, self.complex_if, self.on_device, self.follows)
         return [*self.implies, *(name for each in others for name in names_in(each))]
 
     def may_write(self, target: CType, scope: Scope) -> bool:
@@ -127,7 +140,7 @@ def read_role(written: Any, where: str) -> Role:
             raise GeneratorError(f"{where}: {key} must be {expected}, not {value!r}")
         if value not in _CHOICES.get(key, [value]):
             raise GeneratorError(f"{where}: {key} must be one of {', '.join(_CHOICES[key])}")
-        if key in ("length", "repeats", "equals", "padding"):
+        if key in _EXPRESSIONS:
             check_expression(str(value), f"{where}: {key}")
     for alternatives in _REQUIRED.get(kind, ()):
         if not keys.keys() & set(alternatives):

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from generator.dtypes import ADDRESSES, dtype_of
 from generator.model import Callback, CType, Declaration, Function, Handle, Parameter, Record
 from generator.roles.role import Role
 from generator.scope import NUMBERS, Scope, spell
@@ -56,6 +57,7 @@ class Rules:
     scope: Scope
     functions: Mapping[str, Function]
     comment_on: Callable[[Declaration], str]
+    has_device_pointers: bool = False
 
     @property
     def gives(self) -> bool:
@@ -78,6 +80,7 @@ class Rules:
         target = self.scope.item(parameter.type)
         if (
             target
+            and not (self.has_device_pointers and self.points_to_numbers(parameter))
             and self.scope.builtin(target) not in ("char", "void")
             and self.scope.is_const(target)
         ):
@@ -89,6 +92,27 @@ class Rules:
 
     def single(self, parameter: Parameter, free: Mapping[str, Parameter]) -> Role:
         """``free`` holds the parameters that no other role accounts for."""
+        role = self._on_the_host(parameter, free)
+        if not (self.has_device_pointers and self.points_to_numbers(parameter)):
+            return role
+        # Here "out" in a name means an array too. Only a getter's integer is one value.
+        number = self.scope.number(self.scope.item(parameter.type) or parameter.type)
+        is_answer = role.kind == "out" and self.gives and number and not number.floating
+        return role if is_answer or role.kind == "array" else Role("device")
+
+    def points_to_numbers(self, parameter: Parameter) -> bool:
+        """Or to a table of such pointers. Characters, sizes and identifiers do not count."""
+        target = self.scope.item(parameter.type)
+        if target and self.scope.is_const(target):
+            target = self.scope.target(target) or target
+        return not (
+            target is None
+            or dtype_of(target, self.scope) in (None, ADDRESSES)
+            or self.scope.builtin(target) in ("char", "wchar_t", "size_t")
+            or self.scope.is_id(target)
+        )
+
+    def _on_the_host(self, parameter: Parameter, free: Mapping[str, Parameter]) -> Role:
         target = self.scope.item(parameter.type)
         if target is None:
             return Role("value")
@@ -101,7 +125,7 @@ class Rules:
             return blob
         if count:
             return _raw(f"it may be an array that goes with {count.name}")
-        if self.is_text(parameter.type):
+        if self.is_text(parameter.type) or (builtin == "wchar_t" and is_const):
             return Role("text")
         if builtin in BYTES:
             return _raw("nothing says how many bytes it points to")

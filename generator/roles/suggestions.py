@@ -23,6 +23,8 @@ def suggest(rules: Rules, parameter: Parameter, free: Mapping[str, Parameter]) -
     many = "array" if is_read else "array_out"
     if (array := scope.array(parameter.type)) and array.length:
         return _table(many, length=str(array.length))
+    if builtin == "void" and rules.has_device_pointers and not (rules.gives or rules.takes):
+        return '"device"'
     if count := rules.count_beside(parameter, free):
         return _counted(rules, parameter, count, builtin, is_read)
     if builtin == "void":

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from generator.errors import GeneratorError
-from generator.library import Library, load_libraries
+from generator.library import Library, Origin, load_libraries
 from generator.toolkit import folders, releases
 from generator.toolkit.pin import Pin
 
@@ -22,6 +22,8 @@ class Headers:
     release: str | None = None
     """None for the user's own folder."""
     pinned: bool = False
+    local: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By library: the files beside a user's TOML file, which another's may share a name with."""
 
 
 def load_headers(
@@ -35,13 +37,37 @@ def load_headers(
         raise GeneratorError(
             f"both a release ({release}) and a folder of headers ({folder}) were given. Choose one."
         )
+    users = [each for each in libraries if each.origin is Origin.USER]
+    local = {each.name: texts for each in users if (texts := folders.read_local(each))}
+    libraries = [each for each in libraries if each.name not in local]
     if folder:
         include = folders.find_include(user_path(folder), libraries[0].header)
-        return Headers(folders.read_headers(include, libraries), include)
+        texts = folders.read_headers(include, libraries)
+        advice = "Install it there, or leave HEADERS out to have it fetched."
+        _check_none_is_missing(libraries, texts, f"in {include}", advice)
+        return Headers(texts, include, local=local)
+    _check_none_is_missing([each for each in libraries if not each.sources], {}, "", "")
     pin = Pin.load()
     release = releases.resolve(release or pin.release)
     texts = releases.fetch(release, libraries, pin)
-    return Headers(texts, releases.CACHE / release, release, pinned=release == pin.release)
+    _check_none_is_missing(libraries, texts, f"in CUDA {release}", "Choose another release.")
+    return Headers(texts, releases.CACHE / release, release, release == pin.release, local)
+
+
+def _check_none_is_missing(
+    libraries: Sequence[Library], texts: Mapping[str, str], where: str, advice: str
+) -> None:
+    """A default library may be absent. One that was asked for may not."""
+    for each in libraries:
+        if each.header in texts or each.origin is Origin.DEFAULT:
+            continue
+        if each.origin is Origin.OPTIONAL:
+            raise GeneratorError(f"{each.name} needs {each.header}, which is not {where}. {advice}")
+        places = [f"in {folder}" for folder in folders.local_folders(each)] + [where] * bool(where)
+        raise GeneratorError(
+            f"{each.file}: header: there is no {each.header} {' or '.join(places)}. Name its "
+            "folder in `folders`, or its wheel in `extra` or `packages`."
+        )
 
 
 def user_path(text: str) -> Path:

@@ -73,6 +73,19 @@ def read_headers(include: Path, libraries: Iterable[Library]) -> dict[str, str]:
     return texts
 
 
+def local_folders(library: Library) -> list[Path]:
+    """Where the headers of a user's own library may be."""
+    home = library.path.parent
+    return [home, *(home / os.path.expanduser(each) for each in library.folders)]
+
+
+def read_local(library: Library) -> dict[str, str]:
+    """As `read_headers`, from those folders. It is empty unless the main header is there."""
+    names = (*file_names(library), *library.include_first)
+    texts = with_includes(names, functools.partial(_read, local_folders(library), {}))
+    return texts if library.header in texts else {}
+
+
 def _read(folders: Iterable[Path], known: Mapping[str, str], name: str) -> str | None:
     if name in known:
         return known[name]

@@ -15,7 +15,7 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 from generator.errors import GeneratorError
-from generator.library import Library
+from generator.library import Library, Origin
 from generator.toolkit import wheels
 from generator.toolkit.folders import file_names
 from generator.toolkit.pin import PIN_FILE, Pin
@@ -32,6 +32,8 @@ _ABSENT = ".absent"
 
 It holds the extras that were tried, since a library's file may be mended to name others.
 """
+_COMPILER = re.compile(r"nvidia-(cuda-nvrtc|nvjitlink)\b")
+"""cuBLAS and cuFFT bring these large wheels along to run, but need no header of theirs."""
 _LINUX = {"sys_platform": "linux", "platform_system": "Linux", "platform_machine": "x86_64"}
 
 
@@ -95,13 +97,29 @@ def build_requirements(release: str | None, libraries: Sequence[Library]) -> lis
     release = release or pin.release
     wanted = specifier(release)
     missing = _uncached(release, libraries)
-    extras = list(dict.fromkeys(extra for each in missing for extra in each.extras))
-    if not extras or sys.platform not in wheels.NVIDIA_PLATFORMS:
+    if sys.platform not in wheels.NVIDIA_PLATFORMS:
         return []
-    if release == pin.release:
-        return [requirement for extra in extras for requirement in pin.wheels.get(extra, ())]
+    known = pin.wheels if release == pin.release else {}
+    extras = list(dict.fromkeys(extra for each in missing for extra in each.extras))
+    packages = [it for each in missing for it in _packages(release, each, known)]
+    if known or not extras:
+        return [*(it for extra in extras for it in known.get(extra, ())), *packages]
     names = dict.fromkeys(name for extra in extras for name in extra.split(" or "))
-    return [f"{TOOLKIT}[{','.join(names)}]{wanted}"]
+    return [f"{TOOLKIT}[{','.join(names)}]{wanted}", *packages]
+
+
+def exact_wheels(release: str, library: Library) -> dict[str, list[str]]:
+    """For the pin: the wheels that each of a library's sources stands for today."""
+    found = {extra: wheels_of(release, extra) for extra in library.extras}
+    for package, wanted in zip(library.packages, _packages(release, library, {}), strict=True):
+        with wheels.downloaded([wanted], show=True) as (wheel, *_):
+            found[package] = [f"{Requirement(wanted).name}=={wheel.version}"]
+    return found
+
+
+def _packages(release: str, library: Library, known: Mapping[str, list[str]]) -> list[str]:
+    major = release.partition(".")[0]
+    return [it for p in library.packages for it in known.get(p) or [p.replace("{major}", major)]]
 
 
 def installed_release(release: str) -> str | None:
@@ -118,8 +136,9 @@ def _uncached(release: str, libraries: Sequence[Library]) -> list[Library]:
     return [
         library
         for library in libraries
-        if not (library.linux_only and sys.platform == "win32")
-        and not all(is_settled(name, ",".join(library.extras)) for name in file_names(library))
+        if library.sources
+        and not (library.linux_only and sys.platform == "win32")
+        and not all(is_settled(name, ",".join(library.sources)) for name in file_names(library))
     ]
 
 
@@ -137,7 +156,7 @@ def wheels_of(release: str, extra: str) -> list[str]:
             for bound in requirement.specifier
             if bound.operator in ("==", ">=", "~=")
         ]:
-            return found
+            return [each for each in found if not _COMPILER.match(each)] or found
     return []
 
 
@@ -171,13 +190,15 @@ def _toolkit(release: str) -> tuple[str, list[Requirement]]:
 def _extract(
     release: str, libraries: Sequence[Library], known: Mapping[str, list[str]], essential: Library
 ) -> dict[Library, dict[str, str]]:
-    """One that cannot be fetched is left out with a note, unless it is the ``essential`` one."""
+    """One that cannot be fetched is left out with a note, unless it is the ``essential`` one or
+    was asked for.
+    """
     try:
         return _extract_together(release, libraries, known)
     except GeneratorError as error:
-        if libraries == [essential]:
-            raise
         if len(libraries) == 1:
+            if libraries[0] is essential or libraries[0].origin is not Origin.DEFAULT:
+                raise
             _note(f"Going on without {libraries[0].name}: {error}")
             return {}
     found: dict[Library, dict[str, str]] = {}
@@ -193,6 +214,7 @@ def _extract_together(
     needs: dict[Library, list[str]] = {}
     for library in libraries:
         wanted = [it for x in library.extras for it in known.get(x) or wheels_of(release, x)]
+        wanted += _packages(release, library, known)
         at_hand = wheels.installed(wanted)
         with suppress(wheels.DamagedError):
             if len(at_hand) >= len(wanted):
@@ -200,15 +222,18 @@ def _extract_together(
         if wanted and library.header not in found.get(library, ()):
             needs[library] = wanted
     if needs:
-        _note(f"Fetching the headers of CUDA {release} from NVIDIA's wheels.")
+        names = ", ".join(library.name for library in needs)
+        _note(f"Fetching the wheels with the headers of {names}, for CUDA {release}.")
+        everything = sorted({it for each in needs.values() for it in each})
         try:
-            with wheels.downloaded({it for each in needs.values() for it in each}) as downloads:
+            with wheels.downloaded(everything, show=True) as downloads:
                 found |= {each: wheels.headers_in(downloads, file_names(each)) for each in needs}
         except wheels.DownloadError as error:
             raise _unreachable(release, error) from None
     for library, wanted in needs.items():
         if library.header not in found[library]:
-            raise GeneratorError(f"no intact {library.header} in {', '.join(wanted)}.")
+            cause = f"{library.file}: header: " * (library.origin is Origin.USER)
+            raise GeneratorError(f"{cause}no intact {library.header} in {', '.join(wanted)}.")
     return found
 
 
@@ -219,7 +244,7 @@ def _store(folder: Path, by_library: Mapping[Library, Mapping[str, str]]) -> Non
         # The library's header comes last, since its presence says that what it includes is there.
         files |= reversed(list(texts.items()))
         absent = (name for name in file_names(library) if name not in texts)
-        files |= {name + _ABSENT: ",".join(library.extras) for name in absent}
+        files |= {name + _ABSENT: ",".join(library.sources) for name in absent}
     partial = folder / f".{os.getpid()}.partial"
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -7,7 +7,6 @@ import hashlib
 import importlib.util
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
@@ -18,6 +17,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 from generator.errors import GeneratorError
+from generator.toolkit import progress
 from generator.toolkit.text import decode
 from generator.unit import with_includes
 
@@ -34,18 +34,19 @@ class DamagedError(GeneratorError):
 
 
 @contextmanager
-def downloaded(requirements: Collection[str]) -> Iterator[list[Distribution]]:
-    """These wheels, without their dependencies, in a temporary folder."""
+def downloaded(
+    requirements: Collection[str], *, show: bool = False
+) -> Iterator[list[Distribution]]:
+    """These wheels, without their dependencies, in a temporary folder. ``show`` shows progress."""
     with tempfile.TemporaryDirectory(prefix="cudajit-") as folder:
         command = [*_installer(folder), "--no-deps", "--only-binary=:all:", *requirements]
         # pip's default of five retries would keep an offline user waiting.
         environment = {"PIP_RETRIES": "2", **os.environ, "PIP_REQUIRE_VIRTUALENV": "0"}
-        result = subprocess.run(command, env=environment, capture_output=True, check=False)
-        if result.returncode:
-            complaint = result.stderr.decode(errors="replace")
+        status, complaint = progress.run(command, environment, show=show)
+        if status:
             if "No space left on device" in complaint:
                 raise GeneratorError(f"no space left on the disk while downloading to {folder}.")
-            raise DownloadError(_last_word(complaint) or f"exit status {result.returncode}")
+            raise DownloadError(_last_word(complaint) or f"exit status {status}")
         # uv unpacks into the folder; pip leaves the archives, which can be read in place.
         yield list(distributions(path=[folder, *map(str, Path(folder).glob("*.whl"))]))
 
@@ -97,7 +98,8 @@ def _installer(folder: str) -> list[str]:
         raise GeneratorError("fetching the headers takes pip or uv, and neither is installed.")
     tags = ["manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, 35))]
     platform = [] if native else [f"--platform={tag}_x86_64" for tag in tags]
-    return [sys.executable, "-m", "pip", "download", "--no-input", "--dest", folder, *platform]
+    options = ["--no-input", "--progress-bar=raw", "--dest", folder, *platform]
+    return [sys.executable, "-m", "pip", "download", *options]
 
 
 def _last_word(complaint: str) -> str:

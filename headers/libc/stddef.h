@@ -3,5 +3,6 @@
 #define _STUB_STDDEF_H
 typedef unsigned long size_t;
 typedef long ptrdiff_t;
+typedef int wchar_t;
 #define NULL ((void *)0)
 #endif

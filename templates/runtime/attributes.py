@@ -31,8 +31,12 @@ class Slot:
         self.address = self._storage.address
         self.pointer = ffi.cast(VOID_POINTER, self.address)
 
-    def get(self) -> Any:
-        return self._kind.read(self._storage, 0)
+    def get(self, written: int | None = None) -> Any:
+        """``written`` is how many bytes the library has filled, at which an array ends."""
+        value = self._kind.read(self._storage, 0)
+        if written is not None and isinstance(value, Array):
+            return value.first(written * len(value) // self.size)
+        return value
 
     def set(self, value: Any, name: str) -> Slot:
         self._kind.write(self._storage, 0, value, name)

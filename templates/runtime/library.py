@@ -53,8 +53,11 @@ class Library:
         initializer: str | None = None,
         hints: Mapping[str, str] | None = None,
         fatal: Container[str] = (),
+        dtypes: Mapping[str, str] | None = None,
     ) -> None:
         self.title, self.search = title, search
+        self.dtypes = dtypes or {}
+        """By an enumerator's name: the type of element that it stands for."""
         self.calls = Calls(self._resolve)
         self.functions = Calls(self._resolve_name)
         """The same as ``calls``, by the names that the header maps to those symbols."""

@@ -33,6 +33,12 @@ def text(value: Any, name: str, *, optional: bool = False) -> Any:
     return value
 
 
+def wide_text(value: Any, name: str, *, optional: bool = False) -> Any:
+    if optional and value is None:
+        return ffi.NULL
+    return ffi.new("wchar_t[]", text(value, name).decode("utf-8", "surrogateescape"))
+
+
 def read_text(pointer: Any) -> str:
     """Empty for a null pointer."""
     return str(ffi.string(pointer), "utf-8", "replace") if pointer else ""

@@ -67,7 +67,7 @@ class Struct:
     _size: ClassVar[int]
     _alignment: ClassVar[int]
     _fields: ClassVar[dict[str, Field]] = {}
-    _presets: ClassVar[tuple[tuple[str, int], ...]] = ()
+    _presets: ClassVar[tuple[tuple[str, float], ...]] = ()
     """What some fields start with, such as the struct's version."""
     _kind: ClassVar[Kind]
     _storage: Storage

@@ -7,7 +7,9 @@ from tests.bindings.libraries import LIBRARIES
 from tests.bindings.stub import Stub
 
 # Their asserts are those of the tests.
-pytest.register_assert_rewrite("tests.bindings.exchange", "tests.bindings.roles")
+pytest.register_assert_rewrite(
+    "tests.bindings.exchange", "tests.bindings.roles", "tests.bindings.device_roles"
+)
 
 
 @pytest.fixture(scope="session")

@@ -148,7 +148,7 @@ class DebugInfo:
                 values = {each.name: each.number("const_value") for each in entry.children}
                 return Type("enum", size, target=target, enumerators=values, identity=entry.offset)
             case "subroutine_type":
-                parameters = tuple(map(self._target, entry.children))
+                parameters = tuple(self._target(each) for each in entry.children if each.attributes)
                 return Type("function", target=target, parameters=parameters)
             case "structure_type" | "union_type" if "declaration" in entry.attributes:
                 return Type("opaque")

@@ -10,13 +10,14 @@ from typing import NamedTuple
 from generator.binding import Wrapper
 from generator.binding.handlers import HANDLERS
 from generator.roles.role import names_in
-from tests.bindings import roles
+from tests.bindings import device_roles, roles
 from tests.bindings.libraries import python_name
 from tests.bindings.samples import Samples, decode, encode, read, write
 from tests.bindings.stub import Stub
 
 SIZE = 5
 """The answer of any function that a wrapper asks for a length."""
+SCRIPTS = roles.SCRIPTS | device_roles.SCRIPTS
 
 
 class Subject(NamedTuple):
@@ -47,13 +48,13 @@ class Exchange:
         self._counts, self._next_count = {}, itertools.count(3)
         self._arrived, self._unchecked, self._replies = {}, set(self.types), {}
         self._status, self._is_answered = 0, False
-        self._scripts = {}
+        self._scripts, self._modes = {}, {}
         played = [name for name, role in self.plan.roles.items() if role.kind in HANDLERS]
         for name in sorted(
             played, key=lambda name: list(HANDLERS).index(self.plan.roles[name].kind)
         ):
             role = self.plan.roles[name]
-            self._scripts[name] = roles.SCRIPTS[role.kind](self, name, role)
+            self._scripts[name] = SCRIPTS[role.kind](self, name, role)
             if (argument := next(self._scripts[name])) is not roles.NOTHING:
                 self.arguments[name] = argument
 
@@ -62,6 +63,9 @@ class Exchange:
     def is_key(self, name):
         return any(role.key == name for role in self.plan.roles.values())
 
+    def tells_a_dtype(self, name):
+        return any(name in (role.dtype, role.complex_if) for role in self.plan.roles.values())
+
     def is_in_a_length(self, name):
         return any(name in names_in(role.length) for role in self.plan.roles.values())
 
@@ -69,19 +73,25 @@ class Exchange:
         """How many items go with a count. No two counts of a call are the same."""
         return self._counts.setdefault(name, next(self._next_count) if fixed is None else fixed)
 
-    def evaluate(self, expression):
+    def evaluate(self, expression, answer=SIZE):
         def ask(symbol, *arguments):
-            self.asked.append((symbol, [int(each or 0) for each in arguments]))
-            return SIZE
+            self.asked.append((symbol, [int(each or 0) for each in arguments], answer))
+            return answer
 
-        functions = {n: functools.partial(ask, symbol) for n, symbol in self.header.symbols.items()}
+        symbols, names = self.header.symbols, names_in(expression)
+        functions = {n: functools.partial(ask, symbols[n]) for n in names if n in symbols}
         return eval(
-            expression, functions | self.header.constants | self._enumerators | self._values
+            expression, functions | self.header.constants | self.header.enumerators | self._values
         )
 
-    @property
-    def _enumerators(self):
-        return {name: n for each in self.header.types for name, n in each.enumerators.items()}
+    def mode(self, expression):
+        """The value of what tells a place or a type, which a wrapper works out only once.
+
+        A function that it asks answers 0 in a bare call, and otherwise 1.
+        """
+        if expression not in self._modes:
+            self._modes[expression] = self.evaluate(expression, int(not self.bare))
+        return self._modes[expression]
 
     @property
     def _values(self):
@@ -127,7 +137,7 @@ class Exchange:
     @property
     def status_type(self):
         """gcc's enum, which may be the first field of a struct."""
-        returned = self.header.typedefs[self.header.library.status]
+        returned = self.header.type_named(self.header.library.status)
         return returned.members[0].type if returned.kind == "record" else returned
 
     @property
@@ -166,13 +176,12 @@ class Exchange:
             self._replies.clear()
 
     def _answer_question(self, call):
-        """It has one output, and the inputs that the override names."""
-        types, arguments = call.function.parameters, list(call.numbers)
-        (output,) = (n for n, each in enumerate(types) if each.points_to_data)
-        address = arguments.pop(output)
-        assert (call.symbol, arguments) in self.asked
-        self.asked.remove((call.symbol, arguments))
-        write(address, encode(types[output].target, SIZE))
+        """It has the inputs that the override names, and then an output or an attribute's."""
+        symbol, inputs, answer = self.asked.pop(0)
+        assert (call.symbol, call.numbers[: len(inputs)]) == (symbol, inputs)
+        address, *rest = call.numbers[len(inputs) :]
+        size = rest[0] if rest else call.function.parameters[-1].target.size
+        write(address, answer.to_bytes(size, "little"))
 
     def _answer_query(self):
         """A call with null arrays asks how long they must be."""

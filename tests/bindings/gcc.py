@@ -28,7 +28,7 @@ class Prototype(NamedTuple):
 
 
 def _parameters(listed):
-    return [] if listed == "void" else _OUTER_COMMA.split(listed)
+    return [] if listed in ("void", "/* ??? */") else _OUTER_COMMA.split(listed)
 
 
 class Record(NamedTuple):
@@ -50,8 +50,8 @@ class CompiledHeader:
             f"{self._include / name}": texts[name] for name in library.headers if name in texts
         }
         self._text = "\n".join(self._own.values())
-        # The C library's headers are the system's. Those of graphics APIs are our stand-ins.
-        folders = self._include, ROOT / "headers/graphics"
+        # The C library's headers are the system's. For the others we have only our stand-ins.
+        folders = self._include, *(ROOT / "headers" / it for it in ("graphics", "cuda", "fallback"))
         macros = *library.defines, *defines
         self._flags = [
             "-std=gnu11",
@@ -153,8 +153,16 @@ class CompiledHeader:
         return self._debug_info.types_in(self._is_own, set(bindings(self.library.name).__all__))
 
     @cached_property
+    def enumerators(self):
+        return {name: n for each in self.types for name, n in each.enumerators.items()}
+
+    @cached_property
     def typedefs(self):
         return {each.name: each for each in self.types if each.name}
+
+    def type_named(self, name):
+        """It may be another library's."""
+        return self.typedefs.get(name) or self._debug_info.types_in(lambda _: False, {name})[0]
 
     @cached_property
     def records(self):
@@ -193,6 +201,13 @@ class CompiledHeader:
         strings = {name: ast.literal_eval(it) for name, it in values.items() if it[0] == '"'}
         names = [name for name in values if name not in strings]
         return dict(zip(names, self._evaluate(names), strict=True)) | strings
+
+    def initialized(self, record, macro):
+        """The bytes of a struct that starts as a macro says."""
+        source = f"""#include <stdio.h>
+            static {record.spelling} value = {macro};
+            int main(void) {{ fwrite(&value, sizeof value, 1, stdout); }}"""
+        return subprocess.check_output([self.compile("initialized", source)])
 
     def _evaluate(self, expressions):
         prints = "\n".join(

@@ -12,6 +12,7 @@ import struct
 
 import numpy as np
 
+from tests.bindings import device_roles
 from tests.bindings.dwarf import Type
 from tests.bindings.samples import (
     Sample,
@@ -72,6 +73,9 @@ def value(x, name, role):
     ctype = x.types[name]
     if x.is_key(name):
         sample = x.samples.number(ctype, x.key)
+    elif x.tells_a_dtype(name):
+        known = [n for member, n in ctype.enumerators.items() if member in device_roles.DTYPES]
+        sample = x.samples.number(ctype, x.samples.random.choice(known))
     elif x.is_in_a_length(name) and ctype.kind != "pointer":
         sample = x.samples.number(ctype, x.samples.random.randrange(7, 30))
     elif x.bare and x.samples.is_handle(ctype):
@@ -94,7 +98,10 @@ def fixed(x, name, role):
 def text(x, name, role):
     string = x.samples.string().value
     yield string
-    assert read_text(x.number(name)) == string
+    if x.types[name].target.name == "wchar_t":
+        assert ctypes.wstring_at(x.number(name)) == string
+    else:
+        assert read_text(x.number(name)) == string
 
 
 @script("in", "inout")
@@ -311,7 +318,7 @@ def bytes_out(x, name, role):
 def borrowed(x, name, role):
     yield NOTHING
     item, count = x.types[name].target.target, x.count(role.count)
-    if item.kind == "void":
+    if item.kind == "void" or (item.is_character and item.kind == "signed"):
         items = x.samples.of(Type("array", count, target=_BYTE))
     else:
         items = x.samples.several(item, count)
@@ -330,7 +337,10 @@ _BUILT_IN = {
     "unsigned int": Type("unsigned", 4),
     "size_t": Type("unsigned", 8),
     "unsigned long long": Type("unsigned", 8),
-    "void *": Type("pointer", 8, target=Type("void")),
+    "float": Type("float", 4),
+    **dict.fromkeys(("void *", "device"), Type("pointer", 8, target=Type("void"))),
+    **{f"int{8 * size}_t": Type("signed", size) for size in (1, 2, 4, 8)},
+    **{f"uint{8 * size}_t": Type("unsigned", size) for size in (1, 2, 4, 8)},
 }
 
 
@@ -342,7 +352,9 @@ def _attribute(x, key):
     if match := re.fullmatch(r"int\[(\d+)\] padded with (.*)", written):
         padding = encode(_INT, int(match[2])) * (int(match[1]) - 2)
         return Sample([0, 3], struct.pack("2i", 0, 3) + padding)
-    return x.samples.of(_BUILT_IN.get(written) or x.header.typedefs[written])
+    if match := re.fullmatch(r"(\w+)\[\d+\]", written):
+        return x.samples.several(_BUILT_IN[match[1]], 3)
+    return x.samples.of(_BUILT_IN.get(written) or x.header.type_named(written))
 
 
 @script()
@@ -360,7 +372,12 @@ def attribute_in(x, name, role):
 def attribute_out(x, name, role):
     yield NOTHING
     sample = _attribute(x, x.key)
-    assert not role.count or x.given_count(role.count) == len(sample.data)
+    if role.written:
+        x.reply_count(role.written, len(sample.data))
+    if role.written and isinstance(sample.value, list):
+        assert x.given_count(role.count) > len(sample.data)
+    else:
+        assert not role.count or x.given_count(role.count) == len(sample.data)
     write(x.number(name), sample.data)
     yield sample.value
 

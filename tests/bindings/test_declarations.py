@@ -5,13 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from generator.library import load_libraries
 from generator.parse import parse_library
 from generator.patterns import carry_over, matches
 from generator.unit import Unit
-from tests.bindings.libraries import LIBRARIES, bindings, named, python_name
+from tests.bindings.libraries import LIBRARIES, bindings, named, python_name, used_by
 from tests.bindings.samples import Sample, Samples, is_signed, read_pointers, read_text, typed
-from tests.support.headers import real_headers
+from tests.support.headers import real_headers, real_libraries
 
 pytestmark = pytest.mark.release
 
@@ -46,7 +45,7 @@ def cffi_type_of(record, package):
 
 
 def test_each_header_has_bindings():
-    assert list(LIBRARIES) == [x.name for x in load_libraries() if x.header in real_headers()]
+    assert list(LIBRARIES) == [x.name for x in real_libraries() if x.header in real_headers()]
 
 
 def test_each_function_has_the_symbol_that_c_would_call(header, package):
@@ -73,7 +72,7 @@ def test_no_function_is_missing(header, package):
 
 def test_no_type_is_missing(header, package):
     names = {name for name, each in header.typedefs.items() if each.kind not in ("void", "opaque")}
-    shared = {name for other in header.library.uses for name in bindings(other).__all__}
+    shared = {name for other in used_by(header.library) for name in bindings(other).__all__}
     assert names - shared - set(package.__all__) == set()
     records = {each.identity for each in header.types if each.kind == "record"}
     assert records == {each.type.identity for each in header.records}
@@ -83,7 +82,7 @@ def test_enumerators(header, package):
     enums = [each for each in header.types if each.kind == "enum"]
     values = {name: value for each in enums for name, value in each.enumerators.items()}
     assert values
-    assert {name: getattr(package, name, None) for name in values} == values
+    assert {name: named(package, name) for name in values} == values
     assert {name: package.ffi.integer_const(name) for name in values} == values
 
 
@@ -94,13 +93,13 @@ def test_enums(header, package):
             kind = getattr(package, name)
             assert issubclass(kind, enum.IntEnum | enum.IntFlag)
             assert dict(kind.__members__) == ctype.enumerators
-            assert all(type(getattr(package, member)) is kind for member in ctype.enumerators)
+            assert all(type(named(package, member)) is kind for member in ctype.enumerators)
             assert (int(ffi.cast(name, -1)) < 0) == is_signed(ctype), name
 
 
 def test_constants(header, package):
     values = {name: getattr(package, name) for name in header.constants}
-    found = {name: it if isinstance(it, str) else int(it) for name, it in values.items()}
+    found = {name: it if isinstance(it, str | float) else int(it) for name, it in values.items()}
     assert found == header.constants
 
 
@@ -137,6 +136,8 @@ def test_layouts_of_classes(header, package):
 def test_a_new_struct_is_zero_but_for_its_presets(header, package):
     for record in header.records:
         kind, expected = class_of(record, package), 0
+        if macro := header.library.initializers.get(kind.__name__):
+            expected = int.from_bytes(header.initialized(record, macro), "little")
         for pattern, presets in header.library.presets.items():
             for member in record.type.members if matches(pattern, kind.__name__) else ():
                 if isinstance(value := presets.get(member.name, 0), str):

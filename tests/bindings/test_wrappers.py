@@ -11,8 +11,9 @@ import sys
 import pytest
 
 from cudajit_bindings import CudaError
+from generator.patterns import look_up
 from tests.bindings.exchange import Exchange, Subject
-from tests.bindings.libraries import LIBRARIES, bindings
+from tests.bindings.libraries import LIBRARIES, bindings, named
 from tests.bindings.samples import typed
 from tests.support.headers import real_output
 
@@ -53,7 +54,9 @@ def value_types(model, wrapper):
     for name in (name for name, is_of_options in wrapper.value_enums if not is_of_options):
         for member in model.types.scope.types[name].members:
             said = re.search(r"\(value type = :*(.*?)\)", model.documentation.comment(member))
-            if written := model.library.values.get(name, {}).get(member.name, said and said[1]):
+            if written := look_up(model.library.values.get(name, {}), member.name) or (
+                said and said[1]
+            ):
                 found[member.value] = written
     return found
 
@@ -83,7 +86,7 @@ def as_one_value(results):
 
 
 def status_type(exchange):
-    return getattr(exchange.package, exchange.status_type.name)
+    return named(exchange.package, exchange.status_type.name)
 
 
 @every_wrapper
@@ -133,6 +136,12 @@ def test_statuses_that_are_answers(subjects, models):
             if (status := getattr(subject.package, name, None)) is not None:
                 expected = False if name == plan.false_on else status
                 assert Exchange(subject).call(status=status) is expected
+
+
+def test_a_status_that_is_a_success_too(subjects, models):
+    for subject in subjects_where(subjects, models, lambda plan: plan.succeeds_on):
+        exchange = exchanges(subject)[0]
+        assert_succeeds(exchange, status=getattr(subject.package, exchange.plan.succeeds_on))
 
 
 def test_an_argument_is_kept_until_the_object_that_uses_it_is_released(subjects, models):

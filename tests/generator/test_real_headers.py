@@ -47,7 +47,9 @@ def test_every_attribute_has_a_type(libraries):
 
 
 def test_every_library_uses_the_accelerator(libraries):
-    assert all(any(it.decorator for it in bound.wrappers) for bound in libraries.values())
+    """It takes only functions whose one success is a status of zero."""
+    with_status = [bound for name, bound in libraries.items() if name not in ("nccl", "nvtx")]
+    assert all(any(it.decorator for it in bound.wrappers) for bound in with_status)
 
 
 def test_no_rule_takes_a_struct_with_a_version_for_an_output(libraries):

@@ -1,0 +1,1 @@
+/* It declares nothing that a C interface uses. */

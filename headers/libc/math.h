@@ -1,0 +1,1 @@
+/* Only inline functions use it, and those are not bound. */

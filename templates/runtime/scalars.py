@@ -1,0 +1,106 @@
+"""Single numbers that C takes by pointer, on the host or on the device as a pointer mode says."""
+
+from __future__ import annotations
+
+import struct
+from typing import Any, TypeAlias
+
+from . import arrays, check, foreign
+from .storage import VOID_POINTER, Storage, ffi
+
+Scalar: TypeAlias = Any
+"""A number, or an array with one, which is on the device if the pointer mode says so."""
+
+_FORMATS = {
+    **{f"int{8 << power}": code for power, code in enumerate("bhiq")},
+    **{f"uint{8 << power}": code for power, code in enumerate("BHIQ")},
+    **{f"float{16 << power}": code for power, code in enumerate("efd")},
+    **{f"complex{32 << power}": 2 * code for power, code in enumerate("efd")},
+    "bfloat16": "H",
+}
+_COMPLEX = {"float16": "complex32", "float32": "complex64", "float64": "complex128"}
+_ROOM = 16
+"""The size of the largest, and its alignment."""
+
+
+class _InArray:
+    def __init__(self, pointer: Any) -> None:
+        self.pointer = ffi.cast(VOID_POINTER, pointer)
+
+    def number(self) -> None:
+        """The caller reads it from the array."""
+
+
+class _OnHost:
+    def __init__(self, value: Any, name: str, dtype: str | None) -> None:
+        if dtype not in _FORMATS:
+            raise TypeError(
+                f"{name} must be an array here, as no number converts to {dtype or 'that type'}"
+            )
+        self._dtype, self._storage = dtype, Storage.allocate(_ROOM, _ROOM)
+        self.pointer = ffi.cast(VOID_POINTER, self._storage.address)
+        try:
+            struct.pack_into(
+                f"={_FORMATS[dtype]}", self._storage.data, 0, *_parts(value, name, dtype)
+            )
+        except OverflowError:
+            raise OverflowError(f"{name} is {value}, which does not fit {dtype}") from None
+
+    def number(self) -> Any:
+        parts = struct.unpack_from(_FORMATS[self._dtype], self._storage.data)
+        if self._dtype == "bfloat16":
+            return struct.unpack("f", struct.pack("I", parts[0] << 16))[0]
+        return complex(*parts) if len(parts) == 2 else parts[0]
+
+
+def _parts(value: Any, name: str, dtype: str) -> tuple[float, ...]:
+    if dtype.startswith("complex"):
+        return complex(value).real, complex(value).imag
+    if "int" in dtype:
+        return (getattr(check, dtype)(value, name),)
+    # NumPy would drop the imaginary part with only a warning.
+    if getattr(value, "imag", 0):
+        raise TypeError(f"{name} must be a real number, not {value}")
+    real = check.real(getattr(value, "real", value), name)
+    if dtype != "bfloat16":
+        return (real,)
+    (bits,) = struct.unpack("I", struct.pack("=f", real))
+    return ((bits + 0x7FFF + (bits >> 16 & 1)) >> 16,)  # to the nearest, and a tie to even
+
+
+def complex_if(dtype: str | None, other: str | None) -> str | None:
+    """The complex type with parts of ``dtype``, if the ``other`` is complex too."""
+    return _COMPLEX.get(dtype or "") if (other or "").startswith("complex") else dtype
+
+
+def argument(
+    value: Any, name: str, dtype: str | None, on_device: bool | None, *, writable: bool = False
+) -> _InArray | _OnHost:
+    """``on_device`` is None where the library's mode is not known. An integer is no address."""
+    if isinstance(value, complex) or arrays.is_number(value):
+        if on_device:
+            raise TypeError(f"{name} must be a device array, as the pointer mode is the device's")
+        return _OnHost(value, name, dtype)
+    if isinstance(value, ffi.CData):
+        return _InArray(value)
+    if (array := foreign.describe(value, name)) is None:
+        raise TypeError(f"{name} must be a number or an array, not {type(value).__name__}")
+    if on_device is False and not array.on_host:
+        raise TypeError(
+            f"{name} is on the device, but the pointer mode is the host's. Pass a number, or set "
+            "the pointer mode."
+        )
+    if on_device:
+        arrays.check_place(array, name, on_device=True)
+    arrays.check_content(array, name, dtype, 1, writable=writable)
+    return _InArray(array.address)
+
+
+def changed(value: Any, name: str, dtype: str | None, on_device: bool | None) -> _InArray | _OnHost:
+    return argument(value, name, dtype, on_device, writable=True)
+
+
+def result(value: Any, name: str, dtype: str | None, on_device: bool | None) -> _InArray | _OnHost:
+    if isinstance(value, complex) or arrays.is_number(value):
+        raise TypeError(f"{name} must be None or an array, not {type(value).__name__}")
+    return changed(0 if value is None else value, name, dtype, on_device)
