@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import itertools
-import os
 import re
 from collections.abc import Collection, Iterable, Mapping
 
@@ -32,13 +31,18 @@ def covering(names: Collection[str], others: Collection[str]) -> list[str]:
     """A few patterns that between them fit all the ``names`` and none of the ``others``."""
     if len(names) == 1:
         return list(names)
-    prefix = os.path.commonprefix(list(names))
-    suffix = os.path.commonprefix([name[len(prefix) :][::-1] for name in names])[::-1]
+    prefix = _common_start(names)
+    suffix = _common_start([name[len(prefix) :][::-1] for name in names])[::-1]
     if not any(matches(f"{prefix}*{suffix}", other) for other in others):
         return [f"{prefix}*{suffix}"]
     branches = itertools.groupby(sorted(names), lambda name: name[: len(prefix) + 1])
     near = [other for other in others if other.startswith(prefix)]
     return [pattern for _, branch in branches for pattern in covering(list(branch), near)]
+
+
+def _common_start(texts: Collection[str]) -> str:
+    columns = zip(*texts, strict=False)
+    return "".join(each[0] for each in itertools.takewhile(lambda it: len(set(it)) == 1, columns))
 
 
 def carry_over(pattern: str, name: str, template: str) -> str:

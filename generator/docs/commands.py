@@ -11,6 +11,7 @@ ADMONITIONS = {
     "attention": "Warning",
     "deprecated": "Deprecated",
     "since": "Since",
+    "version": "Version",
     "pre": "Precondition",
     "post": "Postcondition",
 }
@@ -51,6 +52,9 @@ SWITCHES = {
     "endxmlonly",
 }
 
+# These only serve Doxygen's own navigation.
+PLACES = {"anchor", "tableofcontents"}
+
 INLINE = {"a", "b", "c", "e", "em", "p", "ref", "link", "endlink", *PHRASES}
 
 BLOCK = {
@@ -61,6 +65,7 @@ BLOCK = {
     *VERBATIM,
     *STOCK_NOTES,
     *SWITCHES,
+    *PLACES,
     "arg",
     "details",
     "li",

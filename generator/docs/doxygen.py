@@ -189,7 +189,10 @@ class _Reader:
         if not self._lines:
             return True
         if ordinal.isdigit():
-            return ordinal == "1" or self._lines[-1].endswith(":")
+            # A list of flags counts 1, 2, 4, 8.
+            follows_item = self._top.role is _Role.ITEM and self._top.column == self._column
+            is_doubled = self._expected_markers[f"{int(ordinal) // 2 + 1}."] and follows_item
+            return ordinal == "1" or self._lines[-1].endswith(":") or bool(is_doubled)
         return not (marker == "+" and _ARITHMETIC.search(self._lines[-1]))
 
     def _start_item(self, marker: str) -> None:
@@ -231,6 +234,8 @@ class _Reader:
             self._start_admonition(commands.ADMONITIONS[name])
         elif name in ("li", "arg"):
             self._start_item("-")
+        elif name in commands.PLACES:
+            pass
         elif name == "par":
             self._close_all()
             if argument:

@@ -140,7 +140,7 @@ class _Scanner:
         if name in _TAKES_LINE:
             argument = line[self._position :].partition("@{")[0]
             self._position += len(argument)
-        elif name in ("param", "ingroup"):
+        elif name in ("param", "ingroup", "anchor"):
             match = (_PARAMETER if name == "param" else _WORD).match(line, self._position)
             assert match  # Every piece of either pattern is optional.
             argument, self._position = match[1] or "", match.end()

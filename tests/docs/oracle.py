@@ -25,12 +25,12 @@ _BESIDE = re.compile(r"[\s,]*(?:#define +(\w+) .*|[\w\s*]*?(\w+)\s*(?:[=\[].*|[,
 # Markup, which is not part of the body. Commands that are misspelt are, as they must stay.
 _MARKUP = re.compile(
     r"""
-      [\\@](?:defgroup|addtogroup|ingroup|page|section|subsection|ref|link)\s+\#?[\w:/]+
+      [\\@](?:defgroup|addtogroup|ingroup|page|section|subsection|ref|link|anchor)\s+\#?[\w:/]+
     | [\\@](?:typedef|struct|cond)\ .*
     | [\\@](?:end)?(?:cond|latexonly|htmlonly|xmlonly)\b | &(?:tm|reg);
     | [\\@]param\s*\[[a-z, ]+\] | (?<=\w)\s*\[(?:in|out|in,\s?out)\]
     | [\\@](?:[abcep]|em|brief|param|returns?|sa|see|note|notefnerr|note_\w+|link_sync_behavior
-        |warning|deprecated|code|endcode|endlink|par|li|details|file)\b
+        |warning|deprecated|code|endcode|endlink|par|li|details|file|version|tableofcontents)\b
     | \\n\b
     | </?(?:b|c|i|em|tt|ul|ol|li|br|table|tr|td|th|small|code)(?:\ \w+=[^>]*|/)?>
     | ___[A-Z_]+___
