@@ -106,15 +106,15 @@ def _pointers(bound: Bound, key: str) -> Iterator[str]:
 
 
 def _by_family(bound: Bound, found: Sequence[Family]) -> Iterator[str]:
-    total = sum(len(each.functions) for each in found)
+    total = sum(len(each.plans) for each in found)
     yield f"  {total} raw pointers, of {len(found)} kinds. The commonest come first."
-    to_numbers = sum(len(each.functions) for each in found if each.points_to_numbers)
+    to_numbers = sum(len(each.plans) for each in found if each.points_to_numbers)
     if not bound.library.pointers and 2 * to_numbers > total:
         yield '  Most point to numbers. If those are on the device, say pointers = "device".'
     for family in found[:_MOST_GROUPS]:
-        names = _some([each.name for each in family.functions])
-        where = bound.unit.where(family.functions[0].line)
-        yield f"  {where}: raw pointer {family.parameter} of {names}: {family.reason}"
+        names = _some([plan.function.name for plan in family.plans], 2)
+        where = bound.unit.where(family.plans[0].function.line)
+        yield f"  {where}: raw pointer {family.parameter} of {names}"
         yield from _override(bound, family.override())
     if rest := found[_MOST_GROUPS:]:
         kinds = _some(list(dict.fromkeys(each.parameter for each in rest)), 20)

@@ -29,7 +29,9 @@ def _script(page):
     return "\n".join(code if kind == "python" else TRANSCRIPT.format(code) for kind, code in blocks)
 
 
-PAGES = (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
+TUTORIAL = ROOT / "docs/tutorial.md"
+"""Its samples need the files and commands around them. tests/toolkit/test_tutorial.py runs all."""
+PAGES = (ROOT / "README.md", *sorted(set(ROOT.glob("docs/*.md")) - {TUTORIAL}))
 SAMPLES = {page.name: script for page in PAGES if (script := _script(page))}
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from tests.samples import ROOT, SAMPLES, run_sample
 
-NEEDS_MORE = re.compile(r"cannot find the CUDA driver|cannot load the CUDA driver|No module named")
+NEEDS_MORE = re.compile(r"cannot (find|load) the CUDA driver|No module named|was not generated")
 
 
 @pytest.fixture(autouse=True)

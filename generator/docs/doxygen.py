@@ -199,6 +199,8 @@ class _Reader:
         # After a full stop, a marker that is one column out is a slip and starts no inner list.
         slack = 1 if self._lines and self._lines[-1].endswith(".") else 0
         self._end_paragraph()
+        # A list is numbered on from its first marker, so a gap must start another.
+        is_after_gap = marker[0].isdigit() and marker != "1." and not self._expected_markers[marker]
         if marker.strip("().").isalnum():
             self._expected_markers[marker] = max(self._expected_markers[marker] - 1, 0)
             self._expected_markers[next_marker(marker)] += 1
@@ -209,7 +211,11 @@ class _Reader:
             sibling = self._close()
         blocks = self._top.blocks
         items = blocks[-1] if blocks else None
-        if not isinstance(items, ItemList) or _style(items.marker) != _style(marker):
+        if (
+            not isinstance(items, ItemList)
+            or is_after_gap
+            or _style(items.marker) != _style(marker)
+        ):
             items = ItemList(marker)
             blocks.append(items)
         items.items.append([])

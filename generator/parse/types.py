@@ -87,6 +87,11 @@ class TypeReader:
         elif (tag := self._opaque_target(node.type)) and tag not in self._handles:
             self._handles[tag] = name
             self._declare(Handle(name=name, line=line, tag=tag))
+        elif name in self._listed_handles and (tag := self._undefined(node.type)):
+            # Such a header writes the star each time, as in `FILE *`.
+            self._handles[tag.removeprefix("struct ")] = name
+            self._incomplete.add(name)
+            self._declare(Handle(name=name, line=line, tag=tag.removeprefix("struct ")))
         elif self._is_handle(node):
             self._declare(Handle(name=name, line=line))
         elif (target := self.read(node.type, name)) not in (Named(name), Named(name, const=True)):
@@ -191,6 +196,8 @@ class TypeReader:
             return Named(inner.names[0]) if known else self._callback(function, inner.names[0])
         if handle := self._handles.get(self._opaque_target(node) or ""):
             return Named(handle)
+        if isinstance(self.scope.types.get(opaque := self._undefined(node.type) or ""), Handle):
+            return Named(opaque)
         return Pointer(self.read(node.type, f"{name}_target"), const="const" in node.quals)
 
     def _opaque_target(self, node: c_ast.Node) -> str | None:

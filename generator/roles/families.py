@@ -3,60 +3,71 @@
 from __future__ import annotations
 
 import json
+import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from generator.dtypes import ADDRESSES, dtype_of
-from generator.model import Function
+from generator.model import Parameter
 from generator.patterns import covering
 from generator.roles import Plan
-from generator.scope import Scope
+from generator.scope import Scope, spell_parameter
+
+_NUMBERS = "numbers"
+_UNKNOWN_ROLE = '"(which role)"'
+"""The generator refuses it until a person has replaced it."""
 
 
 @dataclass(frozen=True)
 class Family:
-    """The pointers that have one name and the same likeliest role."""
+    """The raw pointers that have one name, and point to numbers or else have one type."""
 
     parameter: str
-    role: str
-    """In TOML."""
-    reason: str
-    functions: tuple[Function, ...]
-    others: frozenset[str]
-    """The functions with a parameter of this name that is not one of these."""
     points_to_numbers: bool
+    plans: tuple[Plan, ...]
+    types: frozenset[str]
+    others: frozenset[str]
+    """The functions whose parameter of this name and one of these types is settled."""
 
     def override(self) -> Iterator[str]:
         """Its keys, in TOML. They reach these pointers and no other."""
-        patterns = covering([each.name for each in self.functions], self.others)
-        yield f"functions = {json.dumps(patterns)}"
-        yield f"roles.{self.parameter} = {self.role}"
+        names = [plan.function.name for plan in self.plans]
+        yield from _list("functions", covering(names, self.others))
+        yield from _list("types", sorted(self.types))
+        likeliest = {plan.suggestions[self.parameter] for plan in self.plans}
+        yield f"roles.{self.parameter} = {likeliest.pop() if len(likeliest) == 1 else _UNKNOWN_ROLE}"
+
+
+def _list(key: str, items: Sequence[str]) -> list[str]:
+    # Lines may break only between items, and a type has spaces of its own.
+    text = ", ".join(json.dumps(item).replace(" ", "\0") for item in items)
+    lines = textwrap.wrap(
+        f"{key} = [{text}]", 100, subsequent_indent="    ", break_long_words=False
+    )
+    return [line.replace("\0", " ") for line in lines]
 
 
 def families(plans: Sequence[Plan], scope: Scope) -> list[Family]:
     """The largest comes first."""
-    members: dict[tuple[str, str], list[Plan]] = defaultdict(list)
-    having: dict[str, set[str]] = defaultdict(set)
+    raw: dict[tuple[str, str], list[tuple[Plan, str]]] = defaultdict(list)
+    settled: dict[tuple[str, str], set[str]] = defaultdict(set)
     for plan in plans:
-        for name, role in plan.suggestions.items():
-            members[name, role].append(plan)
-        for name in plan.roles:
-            having[name].add(plan.function.name)
-    found = [
-        Family(
-            name,
-            role,
-            same[0].roles[name].reason,
-            tuple(plan.function for plan in same),
-            frozenset(having[name].difference(plan.function.name for plan in same)),
-            _points_to_numbers(same[0].function, name, scope),
-        )
-        for (name, role), same in members.items()
-    ]
-    return sorted(found, key=lambda family: -len(family.functions))
+        for each in plan.function.parameters:
+            ctype = spell_parameter(each.type)
+            if each.name in plan.suggestions:
+                kind = _NUMBERS if _points_to_numbers(each, scope) else ctype
+                raw[each.name, kind].append((plan, ctype))
+            else:
+                settled[each.name, ctype].add(plan.function.name)
+    found = []
+    for (name, kind), members in raw.items():
+        types = frozenset(ctype for _, ctype in members)
+        others = frozenset(function for ctype in types for function in settled[name, ctype])
+        found.append(Family(name, kind == _NUMBERS, tuple(p for p, _ in members), types, others))
+    return sorted(found, key=lambda family: -len(family.plans))
 
 
-def _points_to_numbers(function: Function, name: str, scope: Scope) -> bool:
-    target = next(scope.item(each.type) for each in function.parameters if each.name == name)
+def _points_to_numbers(parameter: Parameter, scope: Scope) -> bool:
+    target = scope.item(parameter.type)
     return target is not None and dtype_of(target, scope) not in (None, ADDRESSES)

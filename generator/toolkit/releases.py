@@ -80,15 +80,23 @@ def fetch(release: str, libraries: Sequence[Library], pin: Pin | None = None) ->
     )
     if pin:
         pin.check(texts, f"in {folder}", "Delete that folder to fetch the headers again.")
-    if missing:
+    for batch in _batches(missing):
         known = pin.wheels if pin else {}
-        by_library = _extract(release, missing, known, essential=libraries[0])
+        by_library = _extract(release, batch, known, essential=libraries[0])
         fetched = {name: text for each in by_library.values() for name, text in each.items()}
         if pin:
             pin.check(fetched, "from the wheel", "Check the package index that pip or uv uses.")
         _store(folder, by_library)
         texts |= fetched
     return dict(sorted(texts.items()))
+
+
+def _batches(libraries: Sequence[Library]) -> list[list[Library]]:
+    """Each large download is kept before the next begins, so that a failure does not cost it."""
+    batches: dict[tuple[str, ...], list[Library]] = {}
+    for each in libraries:
+        batches.setdefault(() if each.origin is Origin.DEFAULT else each.sources, []).append(each)
+    return list(batches.values())
 
 
 def build_requirements(release: str | None, libraries: Sequence[Library]) -> list[str]:

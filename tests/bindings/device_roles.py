@@ -8,11 +8,20 @@ from tests.bindings.samples import read, write
 
 # Written apart from the TOML files, so that they are judged too.
 DTYPES = {
-    "CUDA_R_32F": "f4", "CUDA_R_64F": "f8", "CUDA_R_16F": "f2", "CUDA_R_32I": "i4",
-    "CUDA_C_32F": "c8", "CUDA_C_64F": "c16",
-    "CUBLAS_COMPUTE_32F_FAST_TF32": "f4", "CUBLAS_COMPUTE_64F": "f8",
-    "ncclInt8": "i1", "ncclUint32": "u4", "ncclInt64": "i8", "ncclHalf": "f2",
-    "ncclFloat": "f4", "ncclDouble": "f8",
+    "CUDA_R_32F": "f4",
+    "CUDA_R_64F": "f8",
+    "CUDA_R_16F": "f2",
+    "CUDA_R_32I": "i4",
+    "CUDA_C_32F": "c8",
+    "CUDA_C_64F": "c16",
+    "CUBLAS_COMPUTE_32F_FAST_TF32": "f4",
+    "CUBLAS_COMPUTE_64F": "f8",
+    "ncclInt8": "i1",
+    "ncclUint32": "u4",
+    "ncclInt64": "i8",
+    "ncclHalf": "f2",
+    "ncclFloat": "f4",
+    "ncclDouble": "f8",
 }
 _ANSWERS = ("f4", "f8")
 """What the numbers that `Exchange.mode` answers with mean in a cudaDataType."""

@@ -246,3 +246,18 @@ toyResult toyGo(void);"""
     raises, _, rest = docstring(header, tmp_path).partition("Raises")[2].partition("Notes")
     assert "TOY_ERROR_BUSY" in raises and "TOY_SUCCESS" not in raises
     assert "starts the runtime" in rest and "if it went" in rest and "note_init_rt" not in rest
+
+
+def test_a_handle_may_be_written_in_any_of_cs_ways(tmp_path):
+    header = """
+        typedef struct base base;
+        typedef struct inner inner;
+        typedef inner *toyIndirect;
+        typedef struct { long data[4]; } toyRoom;
+        typedef toyRoom *toyRoomy;
+        toyResult toyOpen(base **out), toyUse(const base *a, struct base *b, toyIndirect c, toyRoomy d);
+    """
+    wrappers = Toy(tmp_path, header, 'handles = ["base", "toyRoomy"]', pinned=True).wrappers
+    assert wrappers["toyOpen"].signature == "() -> base"
+    kinds = "a: Like[base], b: Like[base], c: Like[toyIndirect], d: Like[toyRoomy]"
+    assert wrappers["toyUse"].signature == f"({kinds}) -> None"

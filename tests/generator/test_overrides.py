@@ -49,7 +49,7 @@ def test_it_does_not_apply_to_another_signature(header, tmp_path):
         (override('roles."x*" = "out"', "toy*", "functions"), "no parameter for any"),
         (override('types = ["int *", "char *"]\nroles.items = "out"'), r"of type char \*"),
         ('presets."toy*" = { version = 1 }', "no toy. has both the field version"),
-        ('left_out = ["toyList"]', "toyList is not skipped"),
+        ('left_out = ["toyGone"]', "toyGone is not skipped"),
         ('field_roles."toy*.name" = "text"', "name is not declared"),
         ('flags = ["toyBits"]', "toyBits is not declared"),
         ('describe_status = "toyExplain"', "toyExplain is not declared"),
@@ -126,7 +126,7 @@ def test_a_malformed_file_is_refused(toml, message, tmp_path):
         ("import", TOML, "cannot be called import"),
         ("_runtime", TOML, "cannot be called _runtime"),
         ("toy", TOML.replace("variable", "env"), "loader: unknown key 'env'"),
-        ("toy", TOML.replace(', install = "Build it."', ""), "loader: a key is missing: 'install'"),
+        ("toy", TOML.replace('header = "toy.h"', ""), "a key is missing: 'header'"),
         ("toy", TOML.replace(" }", ', linux = "libtoy.so" }'), "linux must be a list of strings"),
     ],
 )
@@ -155,4 +155,4 @@ def test_the_manual_describes_every_role_and_key():
     keys = {*Library.__annotations__, *Override.__annotations__, *loader}
     words = {*KEYS, *(key for keys in KEYS.values() for key in keys), *keys}
     missing = {word for word in words if f"`{word}`" not in manual}
-    assert missing == {"name", "loader", "override"}
+    assert missing == {"name", "path", "origin", "loader", "override"}

@@ -7,11 +7,14 @@ from pathlib import Path
 
 import pytest
 
+from tests.gpu.libraries.support import require_optional_libraries
+
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.py"))
 each_example = pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
 
 
 def require_its_libraries(example):
+    require_optional_libraries(example.read_text())
     for library in "torch", "jax":
         if f"import {library}" in example.read_text() and not find_spec(library):
             pytest.skip(f"needs {library}")

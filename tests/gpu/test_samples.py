@@ -5,6 +5,7 @@ from importlib.util import find_spec
 
 import pytest
 
+from tests.gpu.libraries.support import require_optional_libraries
 from tests.samples import SAMPLES, run_sample
 
 
@@ -13,5 +14,6 @@ def test_sample(name, tmp_path):
     for module in re.findall(r"^import (torch|cupy|jax)\b", SAMPLES[name], re.MULTILINE):
         if not find_spec(module):
             pytest.skip(f"needs {module}")
+    require_optional_libraries(SAMPLES[name])
     result = run_sample(name, tmp_path)
     assert result.returncode == 0, result.stderr

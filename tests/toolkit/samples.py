@@ -70,7 +70,7 @@ def copy_checkout(folder):
 def clean_environment(**settings):
     """Ours, less what the test run or an enclosing make has added to it."""
     added = ("CUDAJIT_", "PYTHONPATH", "VIRTUAL_ENV", "MAKE", "MFLAGS")
-    arguments = ("CUDA", "HEADERS", "DEST", "FROM", "TO", "PYTHON")
+    arguments = ("CUDA", "HEADERS", "LIBRARIES", "DEST", "FROM", "TO", "PYTHON")
     kept = {n: v for n, v in os.environ.items() if not n.startswith(added) and n not in arguments}
     return kept | {name: str(value) for name, value in settings.items()}
 

@@ -1,11 +1,16 @@
 """Fetching, by real pip and uv, from an index of small wheels that the test builds."""
 
 import base64
+import functools
 import hashlib
 import os
+import re
 import socket
+import threading
 import zipfile
 from dataclasses import replace
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 import uv
@@ -13,6 +18,7 @@ import uv
 from generator import commands
 from generator.errors import GeneratorError
 from generator.library import load_libraries
+from generator.selection import select
 from generator.toolkit import load_headers, pin, releases
 
 TEXTS = {"cuda.h": "driver 99.1\n", "cudaTypedefs.h": "types\n", "nvJitLink.h": "link 99.1\n"}
@@ -185,3 +191,52 @@ def test_a_downloaded_header_with_the_wrong_hash_is_refused_and_not_kept():
     with pytest.raises(GeneratorError, match=r"cuda\.h from the wheel has the wrong hash"):
         load_headers()
     assert not releases.CACHE.exists()
+
+
+@pytest.fixture
+def further(index):
+    """Release 99.4.0 has cuFFT, whose wheel is large, and NCCL is a package of its own."""
+    requires = ["runtime==99.1.5.*; extra == 'cudart'"]
+    requires += [f"{name}==1.0; extra == 'cufft'" for name in ("fft", "nvidia-nvjitlink")]
+    build_wheel(index, "cuda-toolkit", "99.4.0", requires=requires)
+    build_wheel(index, "fft", "1.0", {"cufft.h": "fft\n", "library": "x" * 12_000_000})
+    build_wheel(index, "nvidia-nccl-cu99", "2.1", {"nccl.h": "nccl\n"})
+
+
+def test_a_further_library_is_fetched_only_on_request(further):
+    assert not {"cufft.h", "nccl.h"} & load_headers("99.4.0").texts.keys()
+    assert {"cufft.h", "nccl.h"} <= load_headers("99.4.0", None, select("cufft nccl")).texts.keys()
+    with pytest.raises(GeneratorError, match=r"curand needs curand\.h, which is not in CUDA 99"):
+        load_headers("99.4.0", None, select("curand"))
+
+
+def test_a_download_shows_its_size_and_its_progress(index, further, installer, monkeypatch, capsys):
+    handler = functools.partial(SimpleHTTPRequestHandler, directory=index)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/"
+        monkeypatch.setenv("PIP_FIND_LINKS", url)
+        monkeypatch.setenv("PIP_NO_CACHE_DIR", "1")
+        Path(os.environ["UV_CONFIG_FILE"]).write_text(
+            f"[pip]\nno-index = true\nfind-links = ['{url}']\n"
+        )
+        try:
+            load_headers("99.4.0", None, select("cufft"))
+        finally:
+            server.shutdown()
+    said = capsys.readouterr().err
+    assert "Fetching the wheels with the headers of cufft" in said
+    assert re.search(r"fft(-1\.0)?: (12\.0 MB|11\.4MiB)", said), said
+    assert "100%  12 of 12 MB" in said or "fft: done" in said
+
+
+def test_a_download_that_was_asked_for_and_fails_is_an_error_and_costs_no_other(index, further):
+    (index / "nvidia_nccl_cu99-2.1-py3-none-any.whl").unlink()
+    with pytest.raises(GeneratorError, match=r"cannot download.*nvidia-nccl-cu99"):
+        load_headers("99.4.0", None, select("cufft nccl"))
+    assert (releases.CACHE / "99.4.0/cufft.h").exists()
+
+
+def test_pinning_fixes_the_version_of_a_package(further):
+    commands.pin("99.4", "nccl")
+    assert pin.Pin.load().wheels["nvidia-nccl-cu{major}"] == ["nvidia-nccl-cu99==2.1"]
