@@ -53,7 +53,7 @@ GPU_PYTHON := $(if $(PROVIDED),$(PYTHON),$(VENV))
 GPU_NEEDS := $(if $(PROVIDED),,$(VENV_DIR)/.has-gpu)
 
 .PHONY: help generate diff pin docs lint test test-no-speedups test-asan test-releases
-.PHONY: test-free-threaded test-install test-gpu bench gpu-bindings
+.PHONY: test-free-threaded test-install test-gpu bench gpu-bindings always
 .PRECIOUS: $(VENV_DIR)/.has-% $(VENV) $(BINDINGS)
 
 help:
@@ -91,10 +91,11 @@ lint: $(VENV_DIR)/.has-dev $(BINDINGS)
 	$(VENV) -m ruff format --check .
 	$(VENV_DIR)/bin/lint-imports --no-cache --no-logo
 	$(VENV) -m mypy generator cudajit templates/runtime benchmarks examples hatch_build.py \
-		docs/conf.py docs/_ext generated/cudajit_bindings
+		docs/conf.py docs/_ext generated/cudajit_bindings \
+		$$([ -f generated/cudajit-stubs/cublas.pyi ] || echo --exclude=examples/cublas_gemm.py)
 
 # The tests get bindings of their own, because those in generated/ may be of any release.
-test: $(VENV_DIR)/.has-dev $(BINDINGS)
+test: $(VENV_DIR)/.has-dev
 	$(VENV) $(GENERATE) --dest="$${DEST:-build/test}" --quiet
 	PYTHONPATH="$${DEST:-build/test}" $(PRELOAD) $(VENV) $(ACCELERATE)
 	CUDAJIT_CUDA="$$CUDA" CUDAJIT_HEADERS="$$HEADERS" CUDAJIT_LIBRARIES="$$LIBRARIES" \
@@ -109,7 +110,7 @@ test-no-speedups:
 # exceptions. Its dlopen ignores the run path by which NVRTC finds its builtins. Python frees little
 # at exit, so leaks are left to the tests that count references. Of the injected faults, which are
 # slow here, only those in launches reach the C.
-test-asan: $(VENV_DIR)/.has-dev $(BINDINGS)
+test-asan: $(VENV_DIR)/.has-dev
 	@LD_LIBRARY_PATH="$$(echo "$$PWD"/$(VENV_DIR)/lib/python*/site-packages/nvidia/cu*/lib)" \
 		CFLAGS='-g -O1 -fno-omit-frame-pointer -fsanitize=address' CC=gcc \
 		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONMALLOC=malloc CI=true \
@@ -146,8 +147,9 @@ endif
 	@PYTHONPATH="$${DEST:-generated}$${PYTHONPATH:+:$$PYTHONPATH}" $(GPU_PYTHON) $(ACCELERATE)
 
 # The listing stays as it is, so that the tests can tell whether it is current.
-$(BINDINGS): $(SOURCES) | $(VENV_DIR)/.has-run
-	$(VENV) -m generator generate --quiet --no-listing
+# No date tells whether they have the LIBRARIES that are asked for.
+$(BINDINGS): $(SOURCES) $(if $(LIBRARIES),always) | $(VENV_DIR)/.has-run
+	$(VENV) -m generator generate $(FURTHER) --quiet --no-listing
 	@$(VENV) $(ACCELERATE)
 
 # Installs one of pyproject.toml's dependency groups, and puts the checkout on the import path.

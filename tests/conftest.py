@@ -1,5 +1,6 @@
 """Chooses the bindings under test, and keeps every test away from the user's own settings."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -27,3 +28,10 @@ def _private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CUDAJIT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _quick_collections():
+    """Many tests call the collector, which would walk all that earlier modules have cached."""
+    gc.collect()
+    gc.freeze()

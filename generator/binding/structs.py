@@ -92,7 +92,7 @@ def struct_class(
     said = ", ".join(f"``{name}`` as ``{written}``" for name, (_, written) in by_field.items())
     remark = f"A new one has {said}." if said else ""
     initial: dict[str, int | float] = {}
-    if (macro := library.initializers.get(record.name)) in initializers:
+    if (macro := library.initializers.get(record.name, "")) in initializers:
         values = zip(fields, initializers[macro], strict=False)
         initial = {field.name: value for field, value in values if value}
         remark = f"A new one starts as ``{macro}`` has it. {remark}".strip()

@@ -13,7 +13,7 @@ import jinja2
 from generator.binding import PACKAGE, Bound, listing
 from generator.binding.cdef import Declarations
 from generator.binding.modules import Module, Package
-from generator.docs import literal
+from generator.docs import literal, plain_text
 from generator.library import Origin
 from generator.render.compiled import compile_declarations
 from generator.render.source import fold, import_statement
@@ -76,7 +76,7 @@ def _environment() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.filters |= {"docstring": literal, "fold": fold, "code": _code}
-    environment.filters |= {"import_statement": import_statement}
+    environment.filters |= {"import_statement": import_statement, "plain_text": plain_text}
     return environment
 
 

@@ -36,7 +36,8 @@ class Family:
         yield from _list("functions", covering(names, self.others))
         yield from _list("types", sorted(self.types))
         likeliest = {plan.suggestions[self.parameter] for plan in self.plans}
-        yield f"roles.{self.parameter} = {likeliest.pop() if len(likeliest) == 1 else _UNKNOWN_ROLE}"
+        role = likeliest.pop() if len(likeliest) == 1 else _UNKNOWN_ROLE
+        yield f"roles.{self.parameter} = {role}"
 
 
 def _list(key: str, items: Sequence[str]) -> list[str]:

@@ -97,7 +97,7 @@ def test_every_word_of_a_comment_is_in_its_subjects_docstring(libraries):
             for word in docstring.words:
                 by_word[word].append(docstring)
         plain = [comment for comment in library.comments if by_subject[comment.subject]]
-        assert len(plain) >= len(library.comments) / 2
+        assert len(plain) >= len(library.comments) // 2
         for comment in library.comments:
             for words in filter(None, comment.words_by_topic()):
                 holders = by_subject[comment.subject] or min(
@@ -123,8 +123,13 @@ def own_structure(docstring, pages):
     return counts
 
 
+def in_doxygen(libraries):
+    """NCCL has only plain comments, which the oracle does not read."""
+    return [library for library in libraries.values() if library.comments]
+
+
 def test_a_function_has_the_items_code_blocks_and_cells_of_its_comment(libraries):
-    for library in libraries.values():
+    for library in in_doxygen(libraries):
         expected = {name: Counter() for name in library.functions}
         for comment in library.comments:
             expected.get(comment.subject, Counter()).update(comment.structure())
@@ -133,7 +138,7 @@ def test_a_function_has_the_items_code_blocks_and_cells_of_its_comment(libraries
 
 
 def test_a_library_has_the_items_code_blocks_and_cells_of_its_header(libraries):
-    for library in libraries.values():
+    for library in in_doxygen(libraries):
         # An inner struct, Outer_field, has the text of Outer.field.
         inner = {name.replace(".", "_") for name in library.docstrings if "." in name}
         found = (

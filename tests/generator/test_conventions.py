@@ -255,7 +255,8 @@ def test_a_handle_may_be_written_in_any_of_cs_ways(tmp_path):
         typedef inner *toyIndirect;
         typedef struct { long data[4]; } toyRoom;
         typedef toyRoom *toyRoomy;
-        toyResult toyOpen(base **out), toyUse(const base *a, struct base *b, toyIndirect c, toyRoomy d);
+        toyResult toyOpen(base **out);
+        toyResult toyUse(const base *a, struct base *b, toyIndirect c, toyRoomy d);
     """
     wrappers = Toy(tmp_path, header, 'handles = ["base", "toyRoomy"]', pinned=True).wrappers
     assert wrappers["toyOpen"].signature == "() -> base"

@@ -1,6 +1,7 @@
 """NVIDIA's real headers, fetched on first use."""
 
 import functools
+import gc
 import os
 
 from generator.pipeline import generate
@@ -33,7 +34,12 @@ def real_headers(release=None):
 @functools.cache
 def real_output():
     """What the generator makes of the headers that the run is testing."""
-    return generate(_load(None).texts, libraries=real_libraries(), local=_load(None).local)
+    gc.disable()  # Nearly all that it makes is kept, so collecting meanwhile is wasted time.
+    try:
+        return generate(_load(None).texts, libraries=real_libraries(), local=_load(None).local)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def header_folder(release=None):

@@ -8,7 +8,7 @@ _BLOCK = re.compile(r"(?:`([^`\n]+)`:\n\n)?^```(\w+)\n(.*?)^```$", re.MULTILINE 
 
 
 def steps():
-    """Each is a path and text to add to that file, or None and a command with some of its output."""
+    """Each is a path and text to add to it, or None and a command with some of its output."""
     for path, language, text in _BLOCK.findall(TUTORIAL.read_text("utf-8")):
         assert bool(path) != (language == "console"), text
         yield path or None, text

@@ -30,10 +30,9 @@ def _library(name: str, package: ModuleType) -> Pages:
     entries = Entries(package, [package, *groups.values()], f"cudajit.{name}")
     # `types` offers every type, and shows those that no other group has.
     homes = {n: g for g in sorted(groups, key=lambda g: g != "types") for n in groups[g].__all__}
+    header = f"the header for CUDA {package.RELEASE}" if package.RELEASE else "its own header"
     footer = directive(
-        "container",
-        "notice",
-        f"From NVIDIA's header for CUDA {package.RELEASE}: see its :ref:`notice <{name}-notice>`.",
+        "container", "notice", f"From {header}: see its :ref:`notice <{name}-notice>`."
     )
     for group, module in groups.items():
         names = [each for each in module.__all__ if homes[each] == group]
@@ -45,7 +44,7 @@ def _library(name: str, package: ModuleType) -> Pages:
         [
             heading(title, "="),
             directive("py:module", entries.module),
-            f"Generated from the header of CUDA {package.RELEASE}.",
+            f"Generated from {header}.",
             f"Every name is offered by ``{entries.module}`` and by ``{package.__name__}``.",
             directive("toctree", "", "\n".join(groups), maxdepth="1"),
             entries.entry("is_available"),

@@ -40,6 +40,8 @@ _TOPIC_OF_MODULE = {
 }
 _OWN_MODULES = ("cudajit.", "cudajit_bindings._runtime.")
 _IN_GENERATED_SIGNATURES = ("Like", "Memory", "Text")
+_IN_SOME_SIGNATURES = ("DeviceArray", "Scalar")
+"""Their modules are imported only by the libraries that take device arrays."""
 
 
 def pages() -> Pages:
@@ -113,6 +115,7 @@ def _signature_types(public: Mapping[str, object]) -> Iterator[str]:
         if definition.alias_of
     }
     pending = [(aliases[name][0], name) for name in _IN_GENERATED_SIGNATURES]
+    pending += [(aliases[name][0], name) for name in _IN_SOME_SIGNATURES if name in aliases]
     pending += (use for value in public.values() for use in _annotation_words(value))
     entries: dict[str, str] = {}
     while pending:
