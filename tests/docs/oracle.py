@@ -15,11 +15,12 @@ _CODE = re.compile(
     r"[\\@](?:code\b|latexonly(?=\s*\\begin))(.*?)[\\@]end(?:code|latexonly)", re.DOTALL
 )
 _BULLET = re.compile(r"^\s*(?:@note 1\.|[-+*]|\(?\d\d?[.)]|\(?[a-z]\)|[a-z]\.) +\S")
-_TOPIC = re.compile(r"(?=[\\@](?:defgroup|addtogroup|page|file)\b)")
+_TOPIC = re.compile(r"(?=[\\@](?:defgroup|addtogroup|page|mainpage|file)\b)")
 _BELOW = re.compile(
     r"\s*(?:#if.*\s*)?(?:DEPRECATED\(.*?\))?"
     r"(?:#define +(\w+) +\S|[\w\s*]*?(\w+)\s*(?:[=;]|\((?!\w* ?\*\w+\)\s*\()))"
 )
+_PARAMETER = re.compile(r"\*\s*\w+,\s*$")
 _BESIDE = re.compile(r"[\s,]*(?:#define +(\w+) .*|[\w\s*]*?(\w+)\s*(?:[=\[].*|[,;]\s*)?)")
 
 # Markup, which is not part of the body. Commands that are misspelt are, as they must stay.
@@ -29,8 +30,8 @@ _MARKUP = re.compile(
     | [\\@](?:typedef|struct|cond)\ .*
     | [\\@](?:end)?(?:cond|latexonly|htmlonly|xmlonly)\b | &(?:tm|reg);
     | [\\@]param\s*\[[a-z, ]+\] | (?<=\w)\s*\[(?:in|out|in,\s?out)\]
-    | [\\@](?:[abcep]|em|brief|param|returns?|sa|see|note|notefnerr|note_\w+|link_sync_behavior
-        |warning|deprecated|code|endcode|endlink|par|li|details|file|version|tableofcontents)\b
+    | [\\@](?:[abcep]|em|brief|param|returns?|retval|remarks|sa|see|note|notefnerr|note_\w+|link_sync_behavior
+        |warning|deprecated|code|endcode|endlink|par|li|details|file|mainpage|version|tableofcontents)\b
     | \\n\b
     | </?(?:b|c|i|em|tt|ul|ol|li|br|table|tr|td|th|small|code)(?:\ \w+=[^>]*|/)?>
     | ___[A-Z_]+___
@@ -102,6 +103,7 @@ def comments(header):
             if opening[0].endswith("<"):
                 line_start = header.rfind("\n", 0, match.start()) + 1
                 name = _BESIDE.fullmatch(header, line_start, match.start())
+                name = None if _PARAMETER.search(header, line_start, match.start()) else name
             else:
                 name = _BELOW.match(header, match.end(), match.end() + 300)
             yield Comment(

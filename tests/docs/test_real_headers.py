@@ -137,10 +137,18 @@ def test_a_function_has_the_items_code_blocks_and_cells_of_its_comment(libraries
         assert found == expected
 
 
+def is_alias(docstring):
+    node = docstring.definition
+    return isinstance(node, ast.AnnAssign) and ast.unparse(node.annotation) == "TypeAlias"
+
+
 def test_a_library_has_the_items_code_blocks_and_cells_of_its_header(libraries):
     for library in in_doxygen(libraries):
         # An inner struct, Outer_field, has the text of Outer.field.
         inner = {name.replace(".", "_") for name in library.docstrings if "." in name}
+        # So has an alias with no comment of its own that of its target.
+        described = {comment.subject for comment in library.comments}
+        inner |= {n for n, d in library.docstrings.items() if is_alias(d) and n not in described}
         found = (
             own_structure(d, library.pages) for n, d in library.docstrings.items() if n not in inner
         )
