@@ -12,6 +12,7 @@ export CUDA HEADERS LIBRARIES DEST FROM TO
 
 RELEASES := 11.8.0 12.4.1 12.9.1 13.0.2
 TESTS :=
+WORKERS := auto
 PRELOAD :=
 # The tests that make calls through the bindings, and so may reach the accelerator.
 CALLING_TESTS := $(addprefix tests/,bindings facade faults launch runtime speedups)
@@ -100,7 +101,7 @@ test: $(VENV_DIR)/.has-dev
 	PYTHONPATH="$${DEST:-build/test}" $(PRELOAD) $(VENV) $(ACCELERATE)
 	CUDAJIT_CUDA="$$CUDA" CUDAJIT_HEADERS="$$HEADERS" CUDAJIT_LIBRARIES="$$LIBRARIES" \
 		CUDAJIT_TEST_BINDINGS="$${DEST:-build/test}" \
-		$(PRELOAD) $(VENV) -m pytest -n auto --dist loadfile \
+		$(PRELOAD) $(VENV) -m pytest -n $(WORKERS) --dist loadfile \
 		$(if $(CUDA)$(HEADERS),-m release --ignore tests/gpu) $(TESTS)
 
 test-no-speedups:
@@ -123,8 +124,11 @@ test-free-threaded:
 		PYTHON="$(if $(filter %t,$(WANTED)),$(PYTHON),python3.14t)" \
 		TESTS='$(or $(TESTS),--dist load tests/faults -k "soak or ctrl_c")'
 
-test-releases:
-	@for release in $(RELEASES); do $(MAKE) --no-print-directory test CUDA=$$release || exit; done
+# Each has a folder of its own, so that `make -j` can run them side by side.
+test-releases: $(addprefix test-release-,$(RELEASES))
+
+test-release-%: $(VENV_DIR)/.has-dev
+	@$(MAKE) --no-print-directory test CUDA=$* DEST="$${DEST:-build/test-$*}"
 
 test-install: $(VENV_DIR)/.has-dev
 	$(VENV) -m pytest -m install tests/toolkit

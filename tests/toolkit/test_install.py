@@ -10,6 +10,7 @@ import uv
 from generator.toolkit.pin import Pin
 from tests.support.headers import header_folder
 from tests.toolkit.samples import commit_all, copy_checkout, put, run, snapshot
+from tests.toolkit.tutorial import add_to, steps
 
 pytestmark = pytest.mark.install
 
@@ -116,14 +117,36 @@ def test_an_editable_install_uses_the_checkout(checkout, environment):
     assert environment.is_accelerated()
 
 
+def test_further_libraries_install_with_their_types(checkout, environment):
+    for path, text in steps():
+        if path:
+            add_to(checkout / path, text)
+    run("gcc", "-shared", "-fPIC", "-o", "libtally.so", "tally.c", cwd=checkout.parent / "tally")
+    # The path starts at the folder that the installer is run in, which is not the checkout.
+    (elsewhere := environment.folder / "elsewhere").mkdir()
+    libraries = "nvtx ../../tally/tally.toml"
+    run(
+        *environment.installer,
+        checkout,
+        cwd=elsewhere,
+        PWD=elsewhere,
+        CUDAJIT_LIBRARIES=libraries,
+        CC="false",
+    )
+    assert environment.output((checkout / "../tally/use.py").read_text()).endswith("3.0")
+    assert environment.output("import cudajit.nvtx as it; print(it.NVTX_VERSION)") == "3"
+    assert list(environment.folder.glob("lib/*/site-packages/cudajit-stubs/tally.pyi"))
+
+
 @pytest.mark.parametrize(
     ("setting", "message"),
     [
         ({"CUDAJIT_CUDA": "latest"}, r"error: unknown CUDA release 'latest'\. Known releases"),
         ({"CUDAJIT_CUDA": "12.7"}, r"cuda-toolkit\S*==12\.7\.\*"),
         ({"CUDAJIT_HEADERS": "/nowhere"}, "error: /nowhere does not exist"),
+        ({"CUDAJIT_LIBRARIES": "cudnn"}, "error: unknown library 'cudnn'"),
     ],
-    ids=["no-release", "never-released", "no-folder"],
+    ids=["no-release", "never-released", "no-folder", "no-library"],
 )
 def test_a_bad_choice_of_headers_is_explained(checkout, environment, setting, message):
     with pytest.raises(AssertionError, match=message) as failure:

@@ -42,6 +42,7 @@ def test_another_process_makes_identical_bytes_from_a_windows_copy(texts, files,
     copies = {
         f"include/{name}": codecs.BOM_UTF8 + with_tabs(text).replace("\n", "\r\n").encode()
         for name, text in texts.items()
+        if not name.startswith("crt/")  # PyTorch installs none of these, and ours must do as well.
     }
     toolkit = put(tmp_path / "CUDA Toolkit é", copies)
     options = (f"--headers={toolkit}", f"--dest={tmp_path / 'second'}")
