@@ -8,7 +8,7 @@ from typing import NoReturn, Self, SupportsIndex
 from cudajit._launch import operands, tensor_maps
 from cudajit._launch.operands import Mapped, WrappedArray, unwrap
 from cudajit._ownership import registry
-from cudajit._types import values
+from cudajit._types import wording
 
 __all__ = ["TensorMap", "strided", "tensor_map", "untyped"]
 
@@ -46,7 +46,7 @@ class TensorMap(Mapped):
         return self
 
     def __reduce__(self) -> NoReturn:
-        raise TypeError("a TensorMap holds an address of this process: cannot pickle or copy one")
+        raise TypeError("a TensorMap holds an address of this process: cannot pickle one")
 
     def __repr__(self) -> str:
         return f"<TensorMap of a {type(self.array).__name__}>"
@@ -75,7 +75,7 @@ def tensor_map(
     bare, context = unwrap(array)[0], registry.current()
     described = context.call(operands.describe, bare, 0)
     if described is None:
-        raise TypeError(f"expected a GPU array, got {values.describe(bare)}")
+        raise TypeError(f"expected a GPU array, got {wording.describe(bare)}")
     data = tensor_maps.encode(context, described, box, steps, swizzle, l2_promotion, fill_nan)
     made = TensorMap.__new__(TensorMap)
     Mapped.__init__(made, data, bare, described)

@@ -53,6 +53,5 @@ class Graph(Owner):
         super().close()
 
     def __repr__(self) -> str:
-        captures = () if self.closed else self._claim.contents().captures[-1:]
-        owned = [f"owns {len(capture.operands)} objects" for capture in captures]
+        owned = [] if self.closed else [f"owns {self._claim.operand_count} objects"]
         return self._repr(self._claim.resource.address, *owned)

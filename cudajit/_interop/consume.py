@@ -9,7 +9,7 @@ from typing import Any
 from cudajit._interop import cupy, dlpack, jax, pytorch
 from cudajit._interop.arrays import Array, is_contiguous, reach
 from cudajit._ownership.queues import LEGACY, is_out_of_use
-from cudajit._types import dtypes, values
+from cudajit._types import dtypes, records
 from cudajit_bindings import CudaError
 from cudajit_bindings import driver as cu
 
@@ -46,7 +46,7 @@ def _from_numpy(array: Any) -> Array:
     start, end = reach(array.shape, array.strides, array.itemsize)
     if not array.size or not all(map(is_known_to_the_driver, (address + start, address + end - 1))):
         raise TypeError(_ON_THE_HOST)
-    values.refuse_masked(array)
+    records.refuse_masked(array)
     layout = address, array.shape, dtypes.of_foreign_array(array.dtype), contiguous
     strides = None if contiguous else array.strides
     return Array(*layout, not array.flags.writeable, None, None, array, None, strides)

@@ -14,7 +14,7 @@ from cudajit._launch import views
 from cudajit._launch.operands import Mapped, Operands, by_name
 from cudajit._launch.pointers import Pointer
 from cudajit._launch.slots import Slot, slot_for
-from cudajit._types import values
+from cudajit._types import records, values, wording
 from cudajit._types.signature import Field
 from cudajit_bindings import ClosedError
 
@@ -72,7 +72,7 @@ class _Elements:
                 raise TypeError(f"{self._ctype} has {self._ctype.size} bytes, got {len(data)}")
             return data
         if not _is_sequence(value):
-            raise TypeError(f"expected a tuple of {count} items, got {values.describe(value)}")
+            raise TypeError(f"expected a tuple of {count} items, got {wording.describe(value)}")
         if len(value) != count:
             raise TypeError(f"expected {count} items, got {len(value)}")
         pieces: list[bytes] = []
@@ -86,7 +86,6 @@ class _Elements:
 
 class _Member(NamedTuple):
     field: Field
-    slot: Slot
     converter: Converter
     end: int
     """Where its bytes end, without any padding that another field may use."""
@@ -103,9 +102,10 @@ class _Struct:
         self._members: dict[str, _Member] = {}
         self._order: list[str] = []  # of a tuple's items: as in C, a union takes its first member
         for field in fields:
-            inner, end = slot_for(field.type, field.offset), (field.bit_range.stop + 7) // 8
+            converter = converter_for(slot_for(field.type, field.offset))
             rivals = frozenset(it.name for it in fields if it is not field and field.overlaps(it))
-            self._members[field.name] = _Member(field, inner, converter_for(inner), end, rivals)
+            end = (field.bit_range.stop + 7) // 8
+            self._members[field.name] = _Member(field, converter, end, rivals)
             if rivals.isdisjoint(self._order):
                 self._order.append(field.name)
         self._has_rivals = len(self._order) < len(fields)
@@ -120,7 +120,7 @@ class _Struct:
         data, name = bytearray(self._ctype.size), ""
         try:
             for name, item in given.items():
-                field, _, converter, end, _ = self._members[name]
+                field, converter, end, _ = self._members[name]
                 piece = converter.convert(item, operands)
                 if field.bits:
                     piece = _with_bits(data[field.offset : end], piece, field)
@@ -132,17 +132,43 @@ class _Struct:
     def _by_name(self, value: Any) -> Mapping[str, Any] | None:
         if not isinstance(value, tuple | list) or self._ctype.fields is None:
             return by_name(value)
-        if set(names := getattr(value, "_fields", ())) == self._members.keys() and names:
+        if (names := getattr(value, "_fields", ())) and self._members.keys() >= set(names):
             return dict(zip(names, value, strict=True))  # a named tuple, in an order of its own
-        if self._is_empty and not value:
-            return {}
         if len(self._order) == 1 and self._is_its_only_array(value):
             value = (value,)
-        if len(value) != len(self._order):
-            raise TypeError(
-                f"expected {len(self._order)} items ({', '.join(self._order)}), got {len(value)}"
-            )
-        return dict(zip(self._order, value, strict=True))
+        rest = list(reversed(value))
+        given = self._take(rest)
+        if given is None or rest:
+            expected = f"{len(self._order)} items ({wording.listed(self._order)})"
+            inner = ", which do not fill the structs inside" * (len(value) == len(self._order))
+            raise TypeError(f"expected {expected}, got {len(value)}{inner}")
+        return given
+
+    def _take(self, rest: list[Any]) -> dict[str, Any] | None:
+        """Pop an item for each field, or return None if there are too few.
+
+        As in C, an inner struct needs no brackets. So the tuples of libcu++ and CuTe, which are
+        nests of structs, take Python's.
+        """
+        given: dict[str, Any] = {}
+        for name in self._order:
+            inner = self._members[name].converter
+            if isinstance(inner, _Struct) and not (rest and inner._is_all_of_it(rest[-1])):
+                given[name] = inner._take(rest)
+                if given[name] is None:
+                    return None
+            elif rest:
+                given[name] = rest.pop()
+            else:
+                return None
+        return given if self._ctype.fields is not None else None
+
+    def _is_all_of_it(self, item: Any) -> bool:
+        if item is None or self._ctype.fields is None:
+            return self._is_empty or self._ctype.fields is None
+        if isinstance(item, tuple | list | Mapped) or by_name(item) is not None:
+            return True
+        return records.is_record(item)
 
     def _is_its_only_array(self, value: Any) -> bool:
         """As in C, the items of a struct's only array need no brackets of their own."""
@@ -154,44 +180,41 @@ class _Struct:
         for name in given:
             if name not in self._members:
                 close = difflib.get_close_matches(str(name), self._members, 1)
-                hint = f"did you mean {close[0]}?" if close else f"it has {self._names()}"
-                raise TypeError(f"{values.brief(self._ctype)} has no field {name!r}; {hint}")
+                known = wording.listed(self._members)
+                hint = f"did you mean {close[0]}?" if close else f"it has {known}"
+                raise TypeError(f"{wording.brief(self._ctype)} has no field {name!r}; {hint}")
             if shared := self._members[name].rivals.intersection(given):
                 raise TypeError(f"{name} and {min(shared)} share their bytes: give one of them")
-        missing = [
-            " or ".join([name, *sorted(member.rivals)])
+        missing = {
+            " or ".join(it for it in self._members if it == name or it in member.rivals): None
             for name, member in self._members.items()
             if name not in given and member.field.bit_range and member.rivals.isdisjoint(given)
-            if name in self._order or not any(it in given for it in self._order)
-        ]
+        }
         if missing:
-            raise TypeError(
-                f"no value for the field{'s' * (len(missing) > 1)} {', '.join(missing)}"
-            )
-
-    def _names(self) -> str:
-        return ", ".join(self._members) or "none"
+            plural = "s" * (len(missing) > 1)
+            raise TypeError(f"no value for the field{plural} {wording.listed(missing)}")
 
     def _whole(self, value: Any, operands: Operands) -> bytes:
         ctype = self._ctype
         if isinstance(value, Mapped):
             if ctype.size != len(bytes(value)) or len(self._members) > 1:
-                raise TypeError(f"a tensor map goes to a CUtensorMap, not to {values.brief(ctype)}")
+                name = wording.brief(ctype)
+                raise TypeError(f"a tensor map goes to a CUtensorMap, not to {name}")
             return operands.take_map(value)
         if self._is_empty and (value is None or (type(value) is bytes and not value)):
             return bytes(ctype.size)
-        if ctype.fields is not None and values.sized_bytes(value) is None:
+        if ctype.fields is not None and records.sized_bytes(value) is None:
             raise TypeError(
-                f"expected a dict, a tuple or a dataclass of its fields ({self._names()}), or "
-                f"{ctype.size} bytes as a ctypes.Structure or a NumPy record; "
-                f"got {values.describe(value)}{views.advice(ctype)}"
+                "expected a dict, a tuple or a dataclass of its fields "
+                f"({wording.listed(self._members)}), or {ctype.size} bytes as a ctypes.Structure "
+                f"or a NumPy record; got {wording.describe(value)}{views.advice(ctype)}"
             )
         return self._slot.encode(value, ctype)
 
 
 def _is_sequence(value: Any) -> bool:
     return isinstance(value, tuple | list | range | ctypes.Array) or (
-        values.is_numpy(value) and value.ndim > 0
+        records.is_numpy(value) and value.ndim > 0
     )
 
 

@@ -9,7 +9,7 @@ from cudajit._launch import pointers, slots
 from cudajit._launch.converters import REFUSALS, Converter, FieldError
 from cudajit._launch.operands import Mapped, Operands, unwrap
 from cudajit._launch.slots import Frame
-from cudajit._types import values
+from cudajit._types import records, values, wording
 from cudajit._types.signature import POINTER_SIZE, Signature
 
 _MOST_PARAMETER_BYTES = 4096  # what drivers that cannot describe a kernel commonly allow
@@ -46,7 +46,7 @@ def untyped(
     """Pass each argument as it is, and check its size if the driver has told the `sizes`."""
     if sizes is not None and len(arguments) != len(sizes):
         shown = ", ".join(f"{size} bytes" for size in sizes)
-        raise _wrong_count(f"{name}({shown})", len(sizes), len(arguments))
+        raise _wrong_count(f"{wording.brief(name)}({shown})", len(sizes), len(arguments))
     pieces: list[bytes] = []
     try:
         for position, argument in enumerate(arguments):
@@ -54,11 +54,11 @@ def untyped(
             if sizes is not None and len(piece) != sizes[position]:
                 raise TypeError(
                     f"expected {sizes[position]} bytes, "
-                    f"got {len(piece)} from {values.describe(argument)}"
+                    f"got {len(piece)} from {wording.describe(argument)}"
                 )
             pieces.append(piece)
     except REFUSALS as error:
-        raise _located(error, f"argument {len(pieces) + 1} of {name}") from None
+        raise _located(error, f"argument {len(pieces) + 1} of {wording.brief(name)}") from None
     # The driver reads as much as the kernel takes. If we cannot know that, let it find zeros.
     return _frame(pieces, spare=_MOST_PARAMETER_BYTES if sizes is None else 0)
 
@@ -67,15 +67,15 @@ def _as_it_is(argument: Any, operands: Operands) -> bytes:
     if isinstance(argument, Mapped):
         return operands.take_map(argument)
     argument, is_strided, _ = unwrap(argument)
-    is_host_array = values.is_numpy(argument) and argument.ndim
-    if not is_host_array and (data := values.sized_bytes(argument)) is not None:
+    is_host_array = records.is_numpy(argument) and argument.ndim
+    if not is_host_array and (data := records.sized_bytes(argument)) is not None:
         return data
     address = None if isinstance(argument, int) else values.as_address(argument)
     if address is None:
         array = operands.take(argument)
         if array is None:
             raise TypeError(
-                f"the kernel has no signature, so {values.describe(argument)} has no known C "
+                f"the kernel has no signature, so {wording.describe(argument)} has no known C "
                 "type; give it one, as in numpy.float32(2), ctypes.c_int(2) or "
                 "ctypes.c_void_p(address)"
             )
@@ -92,9 +92,9 @@ def by_position(
     names = [parameter.name for parameter in signature.parameters] if signature else []
     for key in named:
         if key not in names:
-            raise TypeError(f"{name}() got an unexpected keyword argument {key!r}")
+            raise TypeError(f"{wording.brief(name)}() got an unexpected keyword argument {key!r}")
         if key in names[: len(given)]:
-            raise TypeError(f"{name}() got multiple values for argument {key!r}")
+            raise TypeError(f"{wording.brief(name)}() got multiple values for argument {key!r}")
     return [*given, *(named[key] for key in names[len(given) :] if key and key in named)]
 
 
@@ -110,8 +110,9 @@ def _brief(signature: Signature) -> str:
     """A template library's signature can fill a page, and would bury what is wrong."""
     if len(text := str(signature)) <= _LONGEST_SIGNATURE:
         return text
-    types = ", ".join(values.brief(parameter) for parameter in signature.parameters)
-    return f"{values.brief(signature.name)}({types if len(types) <= _LONGEST_SIGNATURE else '...'})"
+    types = ", ".join(wording.brief(parameter) for parameter in signature.parameters)
+    shown = types if len(types) <= _LONGEST_SIGNATURE else "..."
+    return f"{wording.brief(signature.name)}({shown})"
 
 
 def _wrong_count(kernel: str, expected: int, given: int) -> TypeError:

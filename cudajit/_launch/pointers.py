@@ -7,7 +7,8 @@ from typing import Any
 from cudajit._interop.arrays import Array
 from cudajit._launch.operands import Mapped, Operands, unwrap
 from cudajit._launch.slots import Slot, pointee
-from cudajit._types import mirrors, values
+from cudajit._memory.spans import Spanning
+from cudajit._types import mirrors, values, wording
 from cudajit._types.dtypes import BY_NAME, is_unknown, record_of
 from cudajit._types.signature import POINTER_SIZE
 
@@ -22,7 +23,7 @@ class Pointer:
 
     def convert(self, value: Any, operands: Operands) -> bytes:
         value, is_strided, is_untyped = unwrap(value)
-        address = values.as_address(value)
+        address = None if isinstance(value, Spanning) else values.as_address(value)
         if address is None:
             array = operands.take(value)
             if array is None:
@@ -56,7 +57,7 @@ def check_dtype(array: Array, slot: Slot) -> None:
             mirrors.check(record, target)
         except TypeError as error:
             raise TypeError(
-                f"the array's dtype is no mirror of {values.brief(target)}: {error}; make it with "
+                f"the array's dtype is no mirror of {wording.brief(target)}: {error}; make it with "
                 f"that type's numpy_dtype, or pass {_UNTYPED}"
             ) from None
         slot.records.add(dtype.name)
@@ -82,7 +83,7 @@ def _not_an_array(value: object) -> TypeError:
     elif isinstance(value, Mapped):
         mend = "; take the map by value, as a const __grid_constant__ parameter"
     return TypeError(
-        f"expected a GPU array, None or an int address, got {values.describe(value)}{mend}"
+        f"expected a GPU array, None or an int address, got {wording.describe(value)}{mend}"
     )
 
 

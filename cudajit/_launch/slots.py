@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
-from cudajit._types import mirrors, values, views
+from cudajit._types import mirrors, records, values, views
 from cudajit._types.dtypes import BY_NAME, DType, dlpack_code_of
 from cudajit._types.signature import CType
 from cudajit_bindings import driver as cu
@@ -108,7 +108,7 @@ def _encoder(ctype: CType) -> Callable[[Any, CType], bytes]:
     encode = mirrors.Encoder().encode
 
     def encode_view(value: Any, ctype: CType) -> bytes:
-        if values.is_numpy(value) and value.ndim:
+        if records.is_numpy(value) and value.ndim:
             raise TypeError("only the full check can tell an array from the bytes of a view")
         return encode(value, ctype)
 
@@ -120,8 +120,8 @@ def _pointer_slot(ctype: CType, offset: int) -> Slot:
     dtype = BY_NAME.get("uint64" if target.kind == "pointer" else target.dtype or "")
     itemsize, code = (dtype.itemsize, dlpack_code_of(dtype)) if dtype else (target.size, None)
     demands = dtype, itemsize, target.alignment or 1, not target.const
-    layout, records = ("Q", offset, ctype.size, ctype), set[str]() if target.fields else None
-    return Slot("pointer", *layout, *demands, -1 if code is None else code, records)
+    layout, passed = ("Q", offset, ctype.size, ctype), set[str]() if target.fields else None
+    return Slot("pointer", *layout, *demands, -1 if code is None else code, passed)
 
 
 def pointee(ctype: CType) -> CType:

@@ -12,7 +12,7 @@ from cudajit._interop.arrays import Array, c_strides, is_contiguous
 from cudajit._launch import pointers
 from cudajit._launch.operands import Operands, by_name, unwrap
 from cudajit._launch.slots import slot_for
-from cudajit._types import values, views
+from cudajit._types import records, views, wording
 from cudajit._types.signature import POINTER_SIZE, CType
 
 _Convert = Callable[[Any, Operands], bytes]
@@ -58,9 +58,9 @@ class View:
                 value.reshape(-1)[0] if value.dtype.names else value.tobytes(), operands
             )
         if (array := operands.take(bare)) is None:
-            if by_name(value) is not None or isinstance(value, tuple) or values.sized_bytes(value):
+            if by_name(value) is not None or isinstance(value, tuple) or records.sized_bytes(value):
                 return self._as_struct(value, operands)
-            raise TypeError(f"expected a GPU array, got {values.describe(bare)}")
+            raise TypeError(f"expected a GPU array, got {wording.describe(bare)}")
         if not is_untyped:
             pointers.check_dtype(array, self._data)
         pointers.check_access(array, self._data, self._view.alignment)
@@ -83,7 +83,7 @@ class View:
     def _is_mirror(self, value: Any) -> bool:
         """Whether NumPy holds the view's own bytes, as in ``array([address, size], "uint64")``."""
         if (
-            not values.is_numpy(value)
+            not records.is_numpy(value)
             or value.nbytes != self._size
             or value.dtype.kind not in "iuV"
         ):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from cudajit._types import values
+from cudajit._types import records
 from cudajit._types.dtypes import DType, as_dtype, cached_dtype
 from cudajit_bindings import driver as cu
 
@@ -24,7 +24,7 @@ def address_of(memory: memoryview) -> int:
 def _on_host(array: Any) -> Any:
     """Return an object with the buffer protocol. A CPU tensor, for one, has only ``__array__``."""
     if hasattr(array, "mask"):  # which `__array__` would drop
-        values.refuse_masked(array)
+        records.refuse_masked(array)
     return array.__array__() if hasattr(array, "__array__") else array
 
 

@@ -6,7 +6,7 @@ import contextlib
 import functools
 import threading
 from collections.abc import Callable
-from typing import Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar
 
 from cudajit._bindings import bare, check, host_function
 from cudajit._ownership import upkeep
@@ -40,37 +40,35 @@ _REFUSALS = {
 
 
 class Contents:
-    """What a graph runs now. The graph's share holds it, and each launch holds the `captures`."""
+    """What a graph runs now. The graph's share holds it, and each launch holds the `operands`."""
 
-    __slots__ = ("captures", "is_fresh", "template")
+    __slots__ = ("operands", "template")
 
     def __init__(self, capture: Capture, template: Claim) -> None:
-        # Several, only while it is not known which of them the driver has taken.
-        self.captures: tuple[Capture, ...] = (capture,)
+        self.operands = _operands_of(capture)
         self.template = template.resource.address, template.share
-        self.is_fresh = False  # whether it has been updated, and not launched since
 
-    def operands_of_a_launch(self) -> list[Foreign]:
-        # An update may bring any amount of memory, so its first launch makes a mark due.
-        weight, self.is_fresh = BATCH_BYTES * self.is_fresh, False
-        operands: list[Foreign] = []
-        for capture in self.captures:
-            operands.append((capture, weight))
-            operands += _CALLS_BACK if id(upkeep.CALLBACK) in capture.operands else ()
-        return operands
+
+def _operands_of(capture: Capture) -> tuple[Foreign, ...]:
+    """Return what a launch of captured work must keep."""
+    return (capture, 0), *(_CALLS_BACK if id(upkeep.CALLBACK) in capture.operands else ())
 
 
 class GraphClaim(Claim):
     """A claim on a graph. `lock` keeps a launch from running other operands than it has kept."""
 
-    __slots__ = ("lock",)
+    __slots__ = ("is_fresh", "lock", "operand_count")
+    operand_count: int
 
     def __init__(self, stream: StreamClaim) -> None:
         super().__init__(Resource(_GRAPH, 0, stream.queue.context), None)
         self.closed, self.lock = "its capture has not ended, or has failed", threading.RLock()
+        self.is_fresh = False  # whether it has been updated, and not launched since
 
     def contents(self) -> Contents:
-        return cast(tuple[object, Contents], self.hold())[1]
+        share: Any = self.hold()
+        contents: Contents = share[1]
+        return contents
 
 
 class _Recording:
@@ -115,6 +113,7 @@ class _Recording:
                 locked(graph.lock, queuing, graph.call, _update, graph, capture, template)
             else:
                 resource.address = int(upkeep.create(context, cu.cuGraphInstantiate, address, 0))
+                graph.operand_count = len(capture.operands)
                 graph.share, graph.closed = (resource.own(), Contents(capture, template)), ""
         finally:
             template.share = None  # or a traceback would hold it
@@ -138,23 +137,24 @@ class _Recording:
 def _update(graph: GraphClaim, capture: Capture, template: Claim) -> None:
     """Make a graph run what was just captured. Keep first: it holds both until the driver says."""
     contents = graph.contents()
-    earlier = contents.captures
+    earlier, new = contents.operands, _operands_of(capture)
     try:
-        contents.captures = (*earlier, capture)
+        contents.operands = earlier + new
         cu.cuGraphExecUpdate(graph.resource.address, template.resource.address)
         contents.template = template.resource.address, template.share
-        contents.captures, contents.is_fresh = (capture,), True
+        graph.is_fresh, graph.operand_count = True, len(capture.operands)
+        contents.operands = new
     except CudaError as error:
         if error.status != cu.CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE:
             raise
-        contents.captures = earlier
+        contents.operands = earlier
         result = error.details["resultInfo"].result.name.removeprefix("CU_GRAPH_EXEC_UPDATE_")
         reason = _REFUSALS.get(result, "the driver cannot make this change in place")
         message = f"cannot update the graph, which is as it was: {reason} ({result})"
         error.args = (f"{message}. Capture without update= to make a new one.",)
         raise
     finally:
-        del contents, earlier
+        del contents, earlier, new  # or a traceback would hold them
 
 
 def _abort(stream: int) -> None:
@@ -209,4 +209,6 @@ def launch(graph: GraphClaim, stream: StreamClaim) -> None:
 
 def _launch(graph: GraphClaim, stream: StreamClaim) -> None:
     arguments = cu.cuGraphLaunch, graph.resource.address, stream.queue.address
-    stream.submit(stream.queue.call, arguments, (graph,), graph.contents().operands_of_a_launch())
+    stream.submit(stream.queue.call, arguments, (graph,), graph.contents().operands)
+    if graph.is_fresh:  # an update may bring any amount of memory, so a mark is due
+        stream.queue.load, graph.is_fresh = BATCH_BYTES, False

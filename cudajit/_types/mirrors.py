@@ -12,7 +12,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from cudajit._types import values
+from cudajit._types import records, values
 from cudajit._types.signature import CType, Field
 
 _MOST_REMEMBERED = 256
@@ -34,19 +34,23 @@ class Encoder:
     """`values.encode` for one struct. It checks each kind of mirror once."""
 
     def __init__(self) -> None:
-        self._checked: set[object] = set()
+        self._checked: set[object] = set()  # a class, and for NumPy's, the dtype and the shape
 
     def encode(self, value: Any, ctype: CType) -> bytes:
-        if type(value) in self._checked:
+        kind = type(value)
+        if kind in self._checked or (kind is bytes and len(value) == ctype.size):
             return bytes(value)
+        is_numpy = records.is_numpy(value)
+        key = (kind, value.dtype, value.shape) if is_numpy else kind
+        if is_numpy and key in self._checked:
+            return bytes(value.tobytes())
         data = values.encode(value, ctype)
-        is_numpy = values.is_numpy(value)
-        mirror = value.dtype if is_numpy else type(value)
-        if mirror not in self._checked and (is_numpy or isinstance(value, _CTYPES_RECORDS)):
-            check(mirror, ctype)
+        if is_numpy or isinstance(value, _CTYPES_RECORDS):
+            check(value.dtype if is_numpy else kind, ctype)
             if len(self._checked) >= _MOST_REMEMBERED:  # classes that are made in a loop
                 self._checked.clear()
-            self._checked.add(mirror)
+            if not (is_numpy and hasattr(kind, "mask")):  # the next one may have masked items
+                self._checked.add(key)
         return data
 
 
@@ -111,13 +115,13 @@ def _members(mirror: Any) -> Iterator[tuple[str, _Member]]:
             layout = math.prod(dtype.shape), item.itemsize
             yield name, _Member(8 * offset, None, *layout, item if item.names else _held(item))
         return
-    for name, kind, *width in values.ctypes_fields(mirror):
+    for name, kind, *width in records.ctypes_fields(mirror):
         if name in getattr(mirror, "_anonymous_", ()):
             start = 8 * getattr(mirror, name).offset
             for inner, member in _members(kind):
                 yield inner, member._replace(first_bit=start + member.first_bit)
             continue
-        descriptor, item = getattr(mirror, name), values.ctypes_item(kind)
+        descriptor, item = getattr(mirror, name), records.ctypes_item(kind)
         first_bit = 8 * descriptor.offset
         if width:
             is_told = sys.version_info >= (3, 14)  # before, it is packed into the size

@@ -36,7 +36,9 @@ def plain_spelling(spelling: str) -> str:
 
 def of(ctype: CType) -> View | None:
     """Return what a view's type says, if it has the plain `fields`. For other types, None."""
-    return _parse(ctype) if ctype.fields and ctype.fields[0].name == "data" else None
+    data = ctype.fields[0] if ctype.fields else None
+    is_plain = data and data.name == "data" and data.type.element and data.type.element.size
+    return _parse(ctype) if is_plain else None
 
 
 def _parse(ctype: CType) -> View | None:

@@ -191,6 +191,13 @@ def test_fields_are_found_however_the_struct_is_named_or_compiled(source, argume
     assert [(it.name, str(it.type)) for it in ctype.fields] == [("n", "int")]
 
 
+def test_a_bit_field_as_wide_as_its_type_need_not_start_at_a_byte():
+    source = """struct __attribute__((packed)) P { int a : 10; char b : 8; short c : 16; char d; };
+        __global__ void k(P) {}"""
+    places = [(it.bit_range.start, it.bits) for it in first_type(source).fields]
+    assert places == [(0, 10), (10, 8), (18, 16), (40, None)]
+
+
 def test_a_class_with_virtual_functions_has_no_fields():
     source = "struct Shape { virtual __device__ int f() = 0; int n; }; __global__ void k(Shape*) {}"
     assert first_type(source).element.fields is None

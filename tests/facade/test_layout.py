@@ -16,7 +16,8 @@ _OF_NAMED_TUPLES = {"_asdict", "_fields", "_replace"}
 _OF_THE_BINDINGS = {"_bindings.py": {"_library", "_CUhostFn_kind"}}
 _OF_OTHER_LIBRARIES = {
     "_interop/pytorch.py": {"_C"},
-    "_types/values.py": {"_SimpleCData", "_type_"},
+    "_types/records.py": {"_SimpleCData", "_type_"},
+    "_types/values.py": {"_SimpleCData"},
 }
 
 

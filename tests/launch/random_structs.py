@@ -127,7 +127,8 @@ class Writer:
             member, form = self.name("m"), self.random.random()
             if form < 0.3:
                 spelling, code = self.random.choice(list(INTEGERS.items()))
-                bits = self.random.randint(1, 8 * struct.calcsize(code))
+                width = 8 * struct.calcsize(code)
+                bits = min(self.random.randint(1, width + 8), width)
                 members.append([(member, self.number(spelling, code, bits, name))])
                 body += f"{spelling} {member} : {bits}; " + self.random.choice(
                     ["", "", "int : 3; "]

@@ -24,7 +24,10 @@ struct Bits { unsigned low : 3; int high : 9; bool on : 1; };
 struct Either { char kind; union { int i; float f; }; };
 struct Label { char text[6]; };
 struct Outer { double d; P p[2]; };
+struct Nest { P first; struct { int last; } rest; };
+struct Halves { int n; union { long whole; struct { int low, high; }; }; };
 #define KERNEL(T) __global__ void take##T(T job) {}
+KERNEL(Nest) KERNEL(Halves)
 KERNEL(P) KERNEL(Empty) KERNEL(Tagged) KERNEL(Bits) KERNEL(Either) KERNEL(Label) KERNEL(Outer)
 __global__ void takeJob(Job job) {}
 __global__ void takeMany(P* many) {}
@@ -68,6 +71,10 @@ INT, FLOAT = ctypes.c_int, ctypes.c_float
         ("P", collections.ChainMap({"n": 4}, {"n": 0, "a": 0.5}), P_BYTES),
         *(("Empty", nothing, b"\0") for nothing in ((), {}, None, b"", b"\0")),
         ("Tagged", {"n": 1}, struct.pack("<4xi", 1)),
+        ("Tagged", (1,), struct.pack("<4xi", 1)),
+        ("Nest", (4, 0.5, 7), P_BYTES + struct.pack("<i", 7)),
+        ("Nest", ((4, 0.5), (7,)), P_BYTES + struct.pack("<i", 7)),
+        ("Either", collections.namedtuple("Named", "kind f")(1, 2), struct.pack("<b3xf", 1, 2)),
         ("Tagged", ((), 1), struct.pack("<4xi", 1)),
         ("Bits", (5, -2, True), struct.pack("<I", 5 | 510 << 3 | 1 << 12)),
         ("Either", {"kind": b"f", "f": 1.5}, struct.pack("<c3xf", b"f", 1.5)),
@@ -93,6 +100,9 @@ def test_a_struct_is_converted_field_by_field(send, name, value, expected):
         ("P", (0.5, 4), TypeError, "n: expected an integer, got the float 0.5"),
         ("P", AsData, TypeError, r"a dict, a tuple or a dataclass of its fields \(n, a\)"),
         ("P", None, TypeError, "got None"),
+        ("Nest", (4, 0.5), TypeError, r"expected 2 items \(first, rest\), got 2"),
+        ("Nest", (4, 0.5, 7.5), TypeError, r"rest\.last: expected an integer"),
+        ("Halves", {"n": 0, "low": 1}, TypeError, "no value for the field whole or high$"),
         ("Empty", (1,), TypeError, "expected 0 items"),
         ("Bits", (8, 0, 0), OverflowError, "low: 8 is out of range for 3 bits: 0 to 7"),
         ("Bits", (0, 256, 0), OverflowError, "high: .* -256 to 255"),

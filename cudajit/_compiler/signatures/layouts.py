@@ -36,6 +36,14 @@ class Answer(NamedTuple):
     core: Entry | None
 
 
+class _Member(NamedTuple):
+    name: str
+    type: Entry | None
+    first_bit: int
+    bits: int | None
+    owner: str  # the class that declares it
+
+
 class Layouts:
     """Reads fields, given the `answers` so far. `questions` gathers the paths that lack one."""
 
@@ -61,21 +69,18 @@ class Layouts:
         if re.match(r"\w*span<", core.name) and (fields := self._view(ctype, core, path, depth)):
             return replace(ctype, fields=fields)
         members = list(_members(core))
-        if any(member.name.startswith("__vptr") for member, _, _ in members):
+        if any(member.name.startswith("__vptr") for member in members):
             return ctype  # only device code can make a class with virtual functions
         return replace(ctype, fields=tuple(self._fields(members, path, depth)))
 
-    def _fields(
-        self, members: list[tuple[Entry, int, str]], path: Path, depth: int
-    ) -> Iterator[Field]:
-        names = [member.name for member, _, _ in members]
-        for index, (member, bit, owner) in enumerate(members):
-            name = member.name
+    def _fields(self, members: list[_Member], path: Path, depth: int) -> Iterator[Field]:
+        names = [member.name for member in members]
+        for index, (name, entry, first_bit, bits, owner) in enumerate(members):
             if name in names[index + 1 :]:  # hidden by a derived class's member, or ambiguous
                 name = f"{_class_name(owner)}::{name}"
             step = f"decltype(__p->{name})" if name.isidentifier() else ""
-            ctype = self._type(member.type, (*path, step), depth)
-            yield Field(name, bit // 8, ctype, member.attributes.get(Attribute.BIT_SIZE), bit % 8)
+            ctype = self._type(entry, (*path, step), depth)
+            yield Field(name, first_bit // 8, ctype, bits, first_bit % 8)
 
     def _type(self, entry: Entry | None, path: Path, depth: int) -> CType:
         rough, core = _rough_type(entry), _core(entry)
@@ -127,24 +132,32 @@ def _core(entry: Entry | None) -> Entry | None:
     return entry
 
 
-def _members(struct: Entry, start: int = 0) -> Iterator[tuple[Entry, int, str]]:
-    """Yield each member with its first bit and its class, also from bases and anonymous unions."""
+def _members(struct: Entry, start: int = 0) -> Iterator[_Member]:
+    """Yield each named member, also from bases and anonymous unions."""
+    end = 0  # of the member before, if that is a bit-field
     for child in struct.children:
         if child.tag not in (Tag.MEMBER, Tag.BASE_CLASS):
             continue
+        first_bit, bits = child.first_bit, child.attributes.get(Attribute.BIT_SIZE)
+        inner = _bare(child.type)
+        is_number = inner and inner.tag in (Tag.BUILTIN, Tag.ENUM)
+        # A bit-field as wide as its type is shown as a plain member, at the byte where it starts.
+        if inner and is_number and bits is None and first_bit < end and struct.tag != Tag.UNION:
+            first_bit, bits = end, 8 * inner.size
+        end = first_bit + bits if bits else 0
         # NVRTC 13.0 and earlier show a base as a member.
         if child.tag == Tag.MEMBER and child.name and not _BASE.match(child.name):
-            yield child, start + child.first_bit, struct.name
-        elif (inner := _bare(child.type)) and inner.tag in _STRUCTS:
-            yield from _members(inner, start + child.first_bit)
+            yield _Member(child.name, child.type, start + first_bit, bits, struct.name)
+        elif inner and inner.tag in _STRUCTS:
+            yield from _members(inner, start + first_bit)
 
 
 def _leaves(entry: Entry | None, start: int = 0) -> Iterator[tuple[int, Entry]]:
     """Yield the offset and the type of each number and pointer inside a type."""
     entry = _bare(entry)
     if entry and entry.tag in _STRUCTS:
-        for member, bit, _ in _members(entry):
-            yield from _leaves(member.type, start + bit // 8)
+        for member in _members(entry):
+            yield from _leaves(member.type, start + member.first_bit // 8)
     elif entry and entry.tag == Tag.ARRAY:
         if step := _rough_type(entry.type).size:
             for offset in range(0, _rough_type(entry).size, step):
@@ -183,7 +196,7 @@ def _rough_type(entry: Entry | None, is_pointee: bool = False) -> CType:
 
 def _alignment(struct: Entry) -> int:
     """Return the alignment that a struct has unless it was given one."""
-    placed = [(bit // 8, _rough_type(it.type).alignment or 1) for it, bit, _ in _members(struct)]
+    placed = [(it.first_bit // 8, _rough_type(it.type).alignment or 1) for it in _members(struct)]
     largest = max((alignment for _, alignment in placed), default=1)
     is_packed = any(offset % alignment for offset, alignment in [*placed, (struct.size, largest)])
     return 1 if is_packed else largest
