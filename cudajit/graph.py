@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from cudajit._interop.streams import StreamLike, as_stream
 from cudajit._owner import Owner
 from cudajit._ownership import graphs
+from cudajit._ownership.shares import locked
 from cudajit._reexport import reexport
 from cudajit_bindings import driver as cu
 
@@ -45,8 +46,8 @@ class Graph(Owner):
 
     def launch(self, stream: StreamLike = None) -> None:
         """Queue the captured work on a stream."""
-        self._claim.hold()
-        graphs.launch(self._claim, as_stream(stream, self._claim.resource.context))
+        graph = self._claim
+        locked(graph.lock, graphs.launch, graph, as_stream(stream, graph.resource.context))
 
     def close(self) -> None:
         """Destroy it, and let go of what it captured, once its launches have ended."""

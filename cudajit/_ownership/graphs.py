@@ -204,11 +204,9 @@ def add_callback(stream: StreamClaim, call: Callable[[], object]) -> None:
 
 
 def launch(graph: GraphClaim, stream: StreamClaim) -> None:
-    locked(graph.lock, _launch, graph, stream)
-
-
-def _launch(graph: GraphClaim, stream: StreamClaim) -> None:
-    arguments = cu.cuGraphLaunch, graph.resource.address, stream.queue.address
-    stream.submit(stream.queue.call, arguments, (graph,), graph.contents().operands)
+    """Queue a graph. The caller holds its `lock`."""
+    queue = stream.queue
+    arguments = cu.cuGraphLaunch, graph.resource.address, queue.address
+    stream.submit(queue.call, arguments, (graph,), graph.contents().operands)
     if graph.is_fresh:  # an update may bring any amount of memory, so a mark is due
-        stream.queue.load, graph.is_fresh = BATCH_BYTES, False
+        queue.load, graph.is_fresh = BATCH_BYTES, False

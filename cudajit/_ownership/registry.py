@@ -83,12 +83,17 @@ class _Context(Resource):
 
 def _wind_up(state: ContextState) -> None:
     """Finish the work on a context's memory, and free what its destruction would leave behind."""
-    cu.cuCtxSynchronize()
-    for resource in list(state.live):
-        for event in fences_of(resource):  # those of other contexts
-            cu.cuEventSynchronize(event)
-        if resource.kind.outlives_context:
-            resource.free_by(resource.kind.free)
+    try:
+        cu.cuCtxSynchronize()
+        for resource in list(state.live):
+            for event in fences_of(resource):  # those of other contexts
+                cu.cuEventSynchronize(event)
+            if resource.kind.outlives_context:
+                resource.free_by(resource.kind.free)
+    except CudaError:  # an open capture forbids the wait, which graphs, unlike memory, do not need
+        for resource in list(state.live):
+            if resource.kind.outlives_context and not resource.nbytes:
+                resource.free_by(resource.kind.free)
 
 
 def initialize() -> None:
