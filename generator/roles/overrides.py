@@ -89,7 +89,8 @@ def _unmatched(override: Override, roles: Mapping[str, Role], header: Header) ->
     found: list[Function] = []
     for written in override.signatures:
         if (function := by_name.get(_name_in(written))) is None:
-            yield f"{written} is not declared"
+            why = (each.reason for each in header.skipped if each.name == _name_in(written))
+            yield f"{written} is {next((f'skipped: {it}' for it in why), 'not declared')}"
         elif _squeezed(signature(function)) == _squeezed(written):
             found.append(function)
         else:

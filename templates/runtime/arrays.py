@@ -37,13 +37,16 @@ def pointer(
         return ffi.cast(VOID_POINTER, check.uint64(value or 0, name))
     if isinstance(value, ffi.CData):
         return ffi.cast(VOID_POINTER, value)
+    is_untyped = False
+    if hasattr(value, "is_untyped"):  # what cudajit.strided and cudajit.untyped return
+        value, strided, is_untyped = value.array, strided or value.is_strided, value.is_untyped
     if (array := None if is_number(value) else foreign.describe(value, name)) is None:
         return ffi.cast(VOID_POINTER, _address(value, name))
     check_place(array, name, on_device=on_device)
-    is_bytes = or_bytes and array.dtype == "uint8"
+    is_bytes = is_untyped or (or_bytes and array.dtype == "uint8")
     check_content(array, name, dtype, length, writable=writable, is_bytes=is_bytes)
     if not (array.is_contiguous or strided):
-        raise ValueError(f"{name} is not contiguous. Pass a copy in C order, or its address.")
+        raise ValueError(f"{name} is not contiguous. Pass a copy, or cudajit.strided of it.")
     return ffi.cast(VOID_POINTER, array.address)
 
 
@@ -79,9 +82,9 @@ def check_content(
     is_bytes: bool = False,
 ) -> None:
     if dtype == _ADDRESSES:
-        if array.dtype not in ("int64", "uint64"):
+        dtype = "int64" if array.dtype == "int64" else "uint64"
+        if array.dtype != dtype and not is_bytes:
             raise TypeError(f"{name} must hold addresses, as uint64 or int64, not {array.dtype}")
-        dtype = array.dtype
     if dtype and array.dtype != dtype and not is_bytes:
         raise TypeError(f"{name} must be an array of {dtype}, not of {array.dtype}")
     if writable and array.is_read_only:

@@ -6,21 +6,22 @@ import struct
 from typing import Any, TypeAlias
 
 from . import arrays, check, foreign
-from .storage import VOID_POINTER, Storage, ffi
+from .storage import VOID_POINTER, ffi
 
 Scalar: TypeAlias = Any
 """A number, or an array with one, which is on the device if the pointer mode says so."""
 
-_FORMATS = {
+_CODES = {
     **{f"int{8 << power}": code for power, code in enumerate("bhiq")},
     **{f"uint{8 << power}": code for power, code in enumerate("BHIQ")},
     **{f"float{16 << power}": code for power, code in enumerate("efd")},
     **{f"complex{32 << power}": 2 * code for power, code in enumerate("efd")},
     "bfloat16": "H",
 }
+_FORMATS = {dtype: struct.Struct(f"={code}") for dtype, code in _CODES.items()}
 _COMPLEX = {"float16": "complex32", "float32": "complex64", "float64": "complex128"}
-_ROOM = 16
-"""The size of the largest, and its alignment."""
+_CELL = ffi.typeof("long double[2]")
+"""Has room for the largest, and is as strictly aligned."""
 
 
 class _InArray:
@@ -37,17 +38,15 @@ class _OnHost:
             raise TypeError(
                 f"{name} must be an array here, as no number converts to {dtype or 'that type'}"
             )
-        self._dtype, self._storage = dtype, Storage.allocate(_ROOM, _ROOM)
-        self.pointer = ffi.cast(VOID_POINTER, self._storage.address)
+        self._dtype, self._cell = dtype, ffi.new(_CELL)
+        self.pointer = ffi.cast(VOID_POINTER, self._cell)
         try:
-            struct.pack_into(
-                f"={_FORMATS[dtype]}", self._storage.data, 0, *_parts(value, name, dtype)
-            )
+            _FORMATS[dtype].pack_into(ffi.buffer(self._cell), 0, *_parts(value, name, dtype))
         except OverflowError:
             raise OverflowError(f"{name} is {value}, which does not fit {dtype}") from None
 
     def number(self) -> Any:
-        parts = struct.unpack_from(_FORMATS[self._dtype], self._storage.data)
+        parts = _FORMATS[self._dtype].unpack_from(ffi.buffer(self._cell))
         if self._dtype == "bfloat16":
             return struct.unpack("f", struct.pack("I", parts[0] << 16))[0]
         return complex(*parts) if len(parts) == 2 else parts[0]

@@ -176,11 +176,15 @@ class Exchange:
             self._replies.clear()
 
     def _answer_question(self, call):
-        """It has the inputs that the override names, and then an output or an attribute's."""
+        """It has one output, and the inputs that the override names."""
+        types, arguments = call.function.parameters, list(call.numbers)
+        if call.symbol.endswith("GetAttribute") and types[2].points_to("void"):
+            *arguments, address, size, _ = arguments
+        else:
+            (output,) = (n for n, each in enumerate(types) if each.points_to_data)
+            address, size = arguments.pop(output), types[output].target.size
         symbol, inputs, answer = self.asked.pop(0)
-        assert (call.symbol, call.numbers[: len(inputs)]) == (symbol, inputs)
-        address, *rest = call.numbers[len(inputs) :]
-        size = rest[0] if rest else call.function.parameters[-1].target.size
+        assert (call.symbol, arguments) == (symbol, inputs)
         write(address, answer.to_bytes(size, "little"))
 
     def _answer_query(self):

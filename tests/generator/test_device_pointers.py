@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+import cudajit
 from tests.generator.toy import Toy
 
 HEADER = """
@@ -153,6 +154,18 @@ def test_what_is_refused_never_reaches_the_library(toy, value, error, message):
     with pytest.raises(error, match=message):
         toy.toyWrite(value, 3)
     assert toy.toyGetLast() == 1
+
+
+def test_the_facades_wrappers_each_lift_one_check(toy):
+    both = on_device(FLOATS.view("i4")[::2])
+    toy.toyWrite(cudajit.strided(cudajit.untyped(both)), 3)
+    assert toy.toyGetLast() == FLOATS.ctypes.data
+    with pytest.raises(TypeError, match="of float32, not of int32"):
+        toy.toyWrite(cudajit.strided(both), 3)
+    with pytest.raises(ValueError, match="not contiguous"):
+        toy.toyWrite(cudajit.untyped(both), 3)
+    with pytest.raises(ValueError, match="holds 3 items of float32, but 4"):
+        toy.toyWrite(cudajit.strided(cudajit.untyped(both)), 4)
 
 
 def test_a_library_that_is_told_strides_takes_gaps(tmp_path):

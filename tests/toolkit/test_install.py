@@ -98,9 +98,18 @@ def test_the_sdist_installs_for_a_chosen_release_with_no_compiler(dist, environm
     assert environment.output(COMPILE) == "ELF"
 
 
-def test_a_git_url_installs_with_nvrtc(checkout, environment):
+def test_a_git_url_installs_with_nvrtc_and_further_libraries(checkout, environment):
     commit_all(checkout)
-    environment.install(f"cudajit[cu13] @ git+{checkout.as_uri()}")
+    for path, text in steps():
+        if path:
+            add_to(checkout / path, text)
+    run("gcc", "-shared", "-fPIC", "-o", "libtally.so", "tally.c", cwd=checkout / "../tally")
+    # The path starts where the installer is run, and not in the clone that it builds in.
+    further = {"CUDAJIT_LIBRARIES": "nvtx ../tally/tally.toml", "PWD": environment.folder}
+    environment.install(f"cudajit[cu13] @ git+{checkout.as_uri()}", **further)
+    assert environment.output((checkout / "../tally/use.py").read_text()).endswith("3.0")
+    assert environment.output("import cudajit.nvtx as it; print(it.NVTX_VERSION)") == "3"
+    assert list(environment.folder.glob("lib/*/site-packages/cudajit-stubs/tally.pyi"))
     major, minor = map(int, Pin.load().release.split(".")[:2])
     assert int(environment.output(REPORT)) == 1000 * major + 10 * minor
     assert environment.is_accelerated()
@@ -115,27 +124,6 @@ def test_an_editable_install_uses_the_checkout(checkout, environment):
     assert where == str(checkout / "generated/cudajit_bindings/__init__.py")
     assert snapshot(checkout / "generated/api") == listing
     assert environment.is_accelerated()
-
-
-def test_further_libraries_install_with_their_types(checkout, environment):
-    for path, text in steps():
-        if path:
-            add_to(checkout / path, text)
-    run("gcc", "-shared", "-fPIC", "-o", "libtally.so", "tally.c", cwd=checkout.parent / "tally")
-    # The path starts at the folder that the installer is run in, which is not the checkout.
-    (elsewhere := environment.folder / "elsewhere").mkdir()
-    libraries = "nvtx ../../tally/tally.toml"
-    run(
-        *environment.installer,
-        checkout,
-        cwd=elsewhere,
-        PWD=elsewhere,
-        CUDAJIT_LIBRARIES=libraries,
-        CC="false",
-    )
-    assert environment.output((checkout / "../tally/use.py").read_text()).endswith("3.0")
-    assert environment.output("import cudajit.nvtx as it; print(it.NVTX_VERSION)") == "3"
-    assert list(environment.folder.glob("lib/*/site-packages/cudajit-stubs/tally.pyi"))
 
 
 @pytest.mark.parametrize(
