@@ -44,12 +44,12 @@ def built(request: Request, *, cache: bool) -> Contents:
 def _compile(request: Request, watch_files: bool) -> tuple[Contents, Includes | None]:
     """Try again for as long as the compiler can supply something that the source lacks."""
     compiler = request.compiler
-    request = compiler.amended(request, "") or request
+    request = compiler.completed(request)
     while True:
         try:
             return _compile_once(request, Includes(request) if watch_files else None)
         except CompileError as error:
-            amended = compiler.amended(request, error.log) if error.log else None
+            amended = compiler.amended(request, error.log)
             if amended is None:
                 raise compiler.explained(error, request) from None
             request = amended

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import inspect
 import os
+import re
 import sys
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
@@ -131,8 +132,9 @@ def _seen_from(folder: str, request: Request) -> Request:
         is_path |= option.name == "--pre-include" and os.path.isfile(path)
         return Option(option.name, path) if is_path else option
 
-    options = tuple(map(anchored, request.options))
-    return request._replace(name=os.path.join(folder, request.name), options=options)
+    request = request._replace(options=tuple(map(anchored, request.options)))
+    has_neighbours = re.search(r"include[\s(]*[^<\s(]", request.source)
+    return request._replace(name=os.path.join(folder, request.name)) if has_neighbours else request
 
 
 def _as_compile_error(error: Exception, index: int) -> CompileError:

@@ -87,11 +87,11 @@ class Compiler(Protocol):
     def refused(self, log: str, expressions: Sequence[str]) -> set[str]:
         """Return the expressions that the log of a failure blames."""
 
-    def amended(self, request: Request, log: str) -> Request | None:
-        """Return a request that supplies what this one lacks, given the log of its failure.
+    def completed(self, request: Request) -> Request:
+        """Supply what the source plainly lacks, before any compile."""
 
-        An empty log asks for what the source plainly lacks, before any compile.
-        """
+    def amended(self, request: Request, log: str) -> Request | None:
+        """Supply what the log of a failure shows it to lack. None: nothing would help."""
 
     def explained(self, error: CompileError, request: Request) -> CompileError:
         """Return an error with the same facts, and a better message."""

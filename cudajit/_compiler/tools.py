@@ -57,16 +57,27 @@ def run(command: Sequence[str], scratch: str | None = None) -> subprocess.Comple
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             env=environment,
-            start_new_session=True,  # so that one signal reaches its children too
         )
     except OSError as error:
         raise ToolNotFoundError(f"cannot run {command[0]}: {error.strerror}") from None
     try:
         output, errors = process.communicate()
     except BaseException:
-        with contextlib.suppress(ProcessLookupError):
-            process.kill() if sys.platform == "win32" else os.killpg(process.pid, signal.SIGKILL)
+        if sys.platform == "linux" and process.poll() is None:
+            _kill_with_children(process.pid)
+        process.kill()
         process.communicate()  # the pipes end when the last child does, and can write no more files
         raise
     texts = source.decode(output), source.decode(errors)
     return subprocess.CompletedProcess(command, process.returncode, *texts)
+
+
+def _kill_with_children(pid: int) -> None:
+    """They share our process group, so that a terminal's signals reach them from any thread."""
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(pid, signal.SIGSTOP)  # so that it starts no more
+        for path in glob.glob("/proc/[0-9]*/status"):
+            with contextlib.suppress(OSError):
+                if b"\nPPid:\t%d\n" % pid in source.read(path):
+                    _kill_with_children(int(path.split("/")[2]))
+        os.kill(pid, signal.SIGKILL)

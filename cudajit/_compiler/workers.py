@@ -19,7 +19,14 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 _T = TypeVar("_T")
-_MAIN = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
+# Ctrl-C is for the parent, which then stops the workers.
+_MAIN = f"""\
+import signal, sys
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+sys.path[:] = sys.argv[1:]
+from {__name__} import serve
+serve()"""
+_MARK = b"cudajit: an answer follows\n"
 
 
 class Workers(Executor):
@@ -59,6 +66,8 @@ class Workers(Executor):
         try:
             process.stdin.write(call)
             process.stdin.flush()
+            # Python's start may print something, as from a sitecustomize.py.
+            next((line for line in process.stdout if line.endswith(_MARK)), None)
             is_result, answer = pickle.load(process.stdout)
         except (OSError, EOFError, pickle.UnpicklingError):
             raise ChildProcessError(f"its worker process {_ending(_close(process))}") from None
@@ -77,7 +86,6 @@ class Workers(Executor):
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     env=self._environment,
-                    start_new_session=True,  # Ctrl-C is for the parent, which then stops them
                 )
             return process
 
@@ -107,5 +115,5 @@ def serve() -> None:
                 answer = pickle.dumps((True, function(*args, **kwargs)))
             except Exception as error:
                 answer = pickle.dumps((False, error))
-            answers.write(answer)
+            answers.write(_MARK + answer)
             answers.flush()

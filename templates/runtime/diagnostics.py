@@ -14,7 +14,7 @@ _FORMS = tuple(
     for place in (
         r"(?P<file>\S.*?)\((?P<line>\d+)\): ",
         r"(?:\S+ )?(?P<file>\S.*?), line (?P<line>\d+); ",
-        r"(?:\w+:? )?",
+        r"(?:At end of source: |\w+:? )?",
     )
 )
 _SOURCE_INDENT = 2

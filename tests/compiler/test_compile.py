@@ -181,6 +181,10 @@ def test_an_error_shows_the_users_own_lines():
         ("", {"options": ["-DT=float"]}, "-D, such as T"),
         ("#include <thread>", {}, "<thread> is a header of the host"),
         ("#include <vector>\n__device__ std::vector<int>* v;", {}, "compiler='nvcc'"),
+        ("#include <cublas_v2.h>", {}, "compiler='nvcc'"),
+        ('#include "common"', {}, "include_dirs="),
+        ("#include <stdint.h>\ntypedef long int64_t;", {}, "int64_t is long long"),
+        ("int counter;", {}, "compiler='nvcc'"),
         ("int main() {}", {}, "compiler='nvcc'"),
         ("", {"options": "--expt-relaxed-constexpr"}, "it is nvcc's"),
         ("__global__ void k(half* p) {}", {}, "half needs #include <cuda_fp16.h>"),
@@ -315,7 +319,7 @@ def test_an_architecture_that_went_through_json():
     assert build("", arch=[8, 6]).arch == "sm_86"
 
 
-@pytest.mark.parametrize("kernel", ["k(unknown_t x) {}", "k(int* p) { *p = missing; }"])
+@pytest.mark.parametrize("kernel", ["k(unknown_t x) {}", "k() {", "k(int* p) { *p = missing; }"])
 def test_a_source_with_an_error_is_compiled_once(kernel, runs):
     with pytest.raises(CompileError) as caught:
         build(f"{SAXPY}__global__ void {kernel}")
@@ -352,5 +356,5 @@ def test_on_windows_a_string_of_options_keeps_its_backslashes(monkeypatch):
 
 def test_a_misspelt_type_is_not_blamed_on_host_code():
     with pytest.raises(CompileError, match="flaot") as caught:
-        build("__global__ void k(flaot* p) {}")
+        build("__global__\nvoid k(flaot* p) {}")
     assert "nvcc" not in str(caught.value)

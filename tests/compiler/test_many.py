@@ -81,6 +81,12 @@ def test_a_script_needs_no_guard_and_a_terminal_shows_progress(write):
     assert os.read(terminal, 4096).endswith(b"\rcompiling: 3 of 3 done, 1 failed\r\n")
 
 
+def test_what_python_prints_as_it_starts_is_no_answer(write, monkeypatch):
+    folder = write("sitecustomize.py", "print('Tracing is on', end='', flush=True)").parent
+    monkeypatch.setenv("PYTHONPATH", str(folder))
+    assert cudajit.compile_many([variant(1)])[0].kernels == ("k",)
+
+
 def test_workers_need_no_gpu_for_the_default_architecture(fake, monkeypatch):
     fake.configure(capability=(8, 6))
     monkeypatch.setenv("CUDAJIT_DRIVER_LIBRARY", "/nowhere")

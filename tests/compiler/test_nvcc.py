@@ -16,6 +16,12 @@ from tests.compiler import support
 from tests.compiler.support import PROGRAMS, SAXPY, SAXPY_SIGNATURE, signatures, start_python
 
 STORE = '\nextern "C" __global__ void k(int* p) { *p = VALUE; }\n'
+# The compiler would take minutes over this.
+SLOW = """
+template <int N, int M> constexpr int count = count<N - 1, 2 * M> + count<N - 1, 2 * M + 1>;
+template <int M> constexpr int count<0, M> = 1;
+__device__ int n = count<26, 0>;
+"""
 
 
 def build(source, **arguments):
@@ -80,6 +86,11 @@ def test_a_whole_program(scratch, commands):
 def test_nvrtc_says_to_use_it():
     with pytest.raises(CompileError, match="compiler='nvcc'"):
         support.build(PROGRAMS / "softmax.cu")
+
+
+def test_a_c_kernel_in_a_namespace():
+    source = 'namespace a { extern "C" __global__ void k(int) {} }'
+    assert signatures(build(source, cache=False)) == ["k(int)"]
 
 
 def test_a_file_with_thrust(commands):
@@ -151,6 +162,16 @@ def test_headers_are_found_as_nvcc_would_find_them(write, scratch):
     assert " 1021;" in program.ptx
     assert list(scratch.iterdir()) == []
     assert not (scratch.parent / "up").exists()
+
+
+def test_the_sources_folder_keeps_its_place_in_the_search(write, tmp_path):
+    for number, folder in enumerate(["real", "vendor", "home"], 1):
+        write(f"{folder}/v.h", defining(number))
+        write(f"{folder}/sub/empty.h", "")
+    (tmp_path / "home/link").symlink_to("../real/sub")
+    arguments = {"name": "home/link/../k.cu", "cache": False}
+    assert value("#include <v.h>", include_dirs=["real", "vendor"], **arguments) == 1
+    assert value('#define H "v.h"\n#include H', include_dirs="vendor", **arguments) == 1
 
 
 def test_no_text_of_the_users_reaches_a_shell(write):
@@ -309,17 +330,34 @@ def test_it_needs_no_nvrtc(tmp_path):
     assert support.output_of(process) == SAXPY_SIGNATURE
 
 
-@pytest.mark.parametrize("call", ["compile(**variant)", "compile_many([variant] * 3, workers=2)"])
-def test_ctrl_c_stops_it_and_leaves_nothing_behind(call, scratch):
+@pytest.mark.parametrize(
+    ("call", "send"),
+    [
+        ("compile(**variant)", os.kill),
+        ("compile_many([variant] * 3, workers=2)", os.killpg),
+        ("compile_many([variant] * 3, ThreadPoolExecutor(1))", os.killpg),  # as a terminal does
+    ],
+)
+def test_ctrl_c_stops_it_and_leaves_nothing_behind(call, send, scratch):
     code = f"""if True:
-        import cudajit
-        variant = dict(source="#include <thrust/sort.h>", compiler="nvcc", arch=90, cache=False)
+        import os, cudajit
+        from concurrent.futures import ThreadPoolExecutor
+        os.setsid()
+        variant = dict(source={SLOW!r}, compiler="nvcc", arch=90, cache=False)
         cudajit.{call}
     """
     process = start_python(code, TMPDIR=str(scratch))
     while not any("cicc" in command for command in support.commands_naming(scratch)):
         assert process.poll() is None, process.communicate()
         time.sleep(0.05)
-    process.send_signal(signal.SIGINT)
-    assert process.communicate(timeout=60)[1].count("KeyboardInterrupt") == 1
+    send(process.pid, signal.SIGINT)
+    assert process.communicate(timeout=20)[1].count("KeyboardInterrupt") == 1
     assert (support.commands_naming(scratch), list(scratch.iterdir())) == ([], [])
+
+
+def test_a_killed_helper_is_not_taken_for_a_fault_of_the_source(write):
+    write("killed", '#!/bin/sh\ncase "$*" in *main.cu*) kill -9 $$;; esac\nexec g++ "$@"').chmod(
+        0o700
+    )
+    with pytest.raises(ChildProcessError, match="nvcc was stopped"):
+        build(SAXPY, options="-ccbin ./killed", cache=False)

@@ -6,6 +6,7 @@ import struct
 
 import pytest
 
+from cudajit._compiler import headers
 from cudajit._compiler.with_nvrtc import stand_ins
 from cudajit_bindings import CompileError
 from tests.compiler.support import SAXPY, build, needs_nvrtc, signatures
@@ -73,7 +74,8 @@ def test_every_stand_in_compiles_beside_the_others_and_nvidias_headers():
         __shared__ typename cub::BlockReduce<T, 128>::TempStorage storage;
         std::array<T, 2> pair{p[threadIdx.x], std::clamp(*p, T(0), T(INFINITY))};
         auto [first, second] = std::make_tuple(std::move(pair[0]), std::max(pair[1], T(1)));
-        *p = cub::BlockReduce<T, 128>(storage).Sum(first + second);
+        *p = std::abs(std::exp(std::complex<T>(first, std::abs(second))));
+        *p += cub::BlockReduce<T, 128>(storage).Sum(first + second);
     }"""
     )
     program = build(source, kernels="sum<float>", options="-std=c++20", cache=False)
@@ -127,6 +129,8 @@ def test_the_limits_of_integers_are_those_of_libcu():
         "*p = (uint32_t)*p + ::int8_t(1) + INT_MAX;",
         "*p = sqrt(int(*p)) + log2(threadIdx.x);",
         "*p = std::sqrt(*p) + std::uint8_t(1) + std::size_t(1) + std::isnan(*p);",
+        "int64_t n = *p; *p = min(n, 1L) + max(uint64_t(n), sizeof n) + fma(*p, 2.0, erf(n));",
+        "static_assert(offsetof(float2, y) == 4); *p = RAND_MAX * M_PIf;",
         "cudaGridDependencySynchronize(); cudaTriggerProgrammaticLaunchCompletion();",
     ],
 )
@@ -149,8 +153,9 @@ def test_a_source_may_define_those_names_itself(own, uses):
 
 
 def test_a_source_that_needs_none_cannot_tell_that_they_exist(runs):
-    source = "#if __has_include(<stdint.h>)\n#include <stdint.h>\n#error seen\n#endif\n"
-    assert build(source + SAXPY).kernels == ("saxpy",)
+    source = "#ifndef HAVE\n#define HAVE\n#include <stdint.h>\n#endif\n"
+    source += "#if __has_include(<stdint.h>)\n#error seen\n#endif\n"
+    assert build(source + SAXPY, options="-DHAVE").kernels == ("saxpy",)
     (options,) = runs
     assert not any("cudajit" in os.path.basename(it) or stand_ins.FOLDER in it for it in options)
 
@@ -163,6 +168,11 @@ def test_the_users_own_header_of_that_name_comes_first(write, where):
     write("inc/sub/a.h", '#include "limits.h"\n')
     first = "sub/a.h" if where == "beside its includer" else "limits.h"
     assert values_of("long long", ["MINE"], including(["stdint.h", first]), **arguments) == [7]
+
+
+def test_the_toolkits_folder_may_be_among_the_users():
+    source = "#include <cuda.h>\n__global__ void k(CUdeviceptr) {}"
+    assert build(source, include_dirs=headers.find().include_dirs).kernels == ("k",)
 
 
 def test_a_header_of_the_users_may_need_them(write):

@@ -50,7 +50,7 @@ def entry_path(request: Request) -> str | None:
 
 
 def load_from_first_release(request: Request) -> Contents | None:
-    """Return what cudajit 0.1 stored for a request, unless a compile would now tell more.
+    """Return what the first release stored for a request, unless a compile would now tell more.
 
     It kept no PTX, which a program can get later. Nor did it know the fields of structs.
     """

@@ -45,7 +45,7 @@ def build(request: Request, header_texts: Callable[[], list[str]]) -> Contents:
     lowered_names = {expression: output.lowered_names[expression] for expression in request.kernels}
     listed_as = {symbol: expression for expression, symbol in lowered_names.items()}
     types = _matched(symbols, types)
-    types |= _ask_again(request, [s for s in symbols if s not in types], listed_as)
+    types |= _ask_again(request, [s for s in symbols if s not in types], listed_as, namesakes)
 
     entries = []
     for symbol, (name, _) in functions.items():
@@ -107,7 +107,12 @@ def _kernel_symbols(request: Request, output: Output) -> list[str]:
     return kernel_symbols(output.image)
 
 
-def _ask_again(request: Request, symbols: list[str], listed_as: dict[str, str]) -> dict[str, Types]:
+def _ask_again(
+    request: Request,
+    symbols: list[str],
+    listed_as: dict[str, str],
+    namesakes: dict[str, list[scan.Definition]],
+) -> dict[str, Types]:
     """Try each way to name these kernels, the likeliest first."""
     if not symbols:
         return {}
@@ -117,6 +122,9 @@ def _ask_again(request: Request, symbols: list[str], listed_as: dict[str, str]) 
         return _matched(symbols, _ask_those_that_compile(request, kernels, listed_as.values()))
 
     ways = {symbol: _ways_to_name(symbol, listed_as.get(symbol)) for symbol in symbols}
+    for symbol in namesakes.keys() & symbols:  # a C name, whose namespace the source may show
+        written = (f"&::{definition.name}" for definition in namesakes[symbol])
+        ways[symbol] = [*dict.fromkeys((*written, *ways[symbol]))]
     types: dict[str, Types] = {}
     while kernels := [ways[s].pop(0) for s in symbols if s not in types and ways[s]]:
         types |= ask(kernels)

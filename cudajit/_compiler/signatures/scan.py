@@ -37,7 +37,7 @@ class Definition(NamedTuple):
     name: str  # with its namespaces
     parameter_names: tuple[str | None, ...]
     is_template: bool
-    is_conditional: bool  # under an #if, so that the compiler may never see it
+    is_conditional: bool  # the compiler may never see it, as under an #if
     ends_in_pack: bool = False
 
     def names_for(self, count: int) -> tuple[str | None, ...] | None:
@@ -78,14 +78,17 @@ def definitions(text: str) -> list[Definition]:
             statement = []
         elif scope is not None:
             statement.append(token)
+    if len(scopes) > 1:  # a brace is missing, or is in a macro
+        return [each._replace(is_conditional=True) for each in found]
     return found
 
 
 def sure_includes(text: str) -> list[str]:
     """Find the names of the headers that `text` includes under no condition."""
-    found = []
-    for token, is_conditional in _tokens(text) if "include" in text else ():
-        if not is_conditional and (match := re.match(r'#include\s*[<"]([^>"]+)', token)):
+    found, depth = [], 0
+    for token, _ in _tokens(text) if "include" in text else ():
+        depth += token.startswith("#if") - token.startswith("#endif")
+        if not depth and (match := re.match(r'#include\s*[<"]([^>"]+)', token)):
             found.append(match[1])
     return found
 

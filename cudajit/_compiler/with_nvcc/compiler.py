@@ -15,7 +15,7 @@ from cudajit._compiler.options import Option, OptionError, values
 from cudajit._compiler.request import Output, Request, Surroundings
 from cudajit._compiler.targets import ARCH_OPTION
 from cudajit._compiler.with_nvcc import errors, names, options, survey
-from cudajit._compiler.with_nvcc.inputs import STEM, Inputs
+from cudajit._compiler.with_nvcc.inputs import STEM, Inputs, neighbours_of
 from cudajit_bindings import CompileError
 
 _MODES = {"cubin": "--cubin", "ptx": "--ptx", "ltoir": "--ltoir", "optixir": "--optix-ir"}
@@ -59,13 +59,15 @@ class Nvcc:
         named += re.findall(r"(?:ccbin|bindir)[= ]+(\S+)", " ".join(settings.values()))
         hosts = [shutil.which(name) for name in ("gcc", settings["NVCC_CCBIN"], *named) if name]
         programs = [_stamp(path) for path in (tools.find("nvcc"), *hosts) if path]
-        return self.name, programs, settings
+        # Some headers are included by their full paths, which __FILE__ puts in the image.
+        has_full_paths = neighbours_of(request) or values(request.options, "--pre-include")
+        return self.name, programs, settings, has_full_paths and os.getcwd()
 
     def surroundings(self, request: Request) -> Surroundings | None:
         with tempfile.TemporaryDirectory(prefix="cudajit-") as scratch:
             plain = request._replace(options=_without(request.options, "--optix-ir"))
             try:
-                preprocessed, log = _run(plain, "", survey.OPTIONS, scratch)
+                preprocessed, log = _run(plain, "", survey.OPTIONS, scratch, tidy=False)
             except CompileError:
                 return None  # the compile will say why
             return survey.read(request, log, preprocessed, scratch)
@@ -97,6 +99,9 @@ class Nvcc:
     def refused(self, log: str, expressions: Sequence[str]) -> set[str]:
         return names.refused(log, expressions)
 
+    def completed(self, request: Request) -> Request:
+        return request
+
     def amended(self, request: Request, log: str) -> None:
         return None
 
@@ -104,8 +109,10 @@ class Nvcc:
         return errors.explained(error, request)
 
 
-def _run(request: Request, appendix: str, mode: Sequence[str], scratch: str) -> tuple[bytes, str]:
-    """Return what nvcc made, and its log."""
+def _run(
+    request: Request, appendix: str, mode: Sequence[str], scratch: str, *, tidy: bool = True
+) -> tuple[bytes, str]:
+    """Return what nvcc made, and its log, which if `tidy` does not mention `scratch`."""
     inputs, output = Inputs(request, appendix, scratch), os.path.join(scratch, "output")
     command = [tools.find("nvcc"), *mode, f"{ARCH_OPTION}={request.arch}", "-o", output]
     result = tools.run([*command, *inputs.arguments, *options.for_nvcc(request.options)], scratch)
@@ -113,7 +120,7 @@ def _run(request: Request, appendix: str, mode: Sequence[str], scratch: str) -> 
     if result.returncode:
         raise errors.of_failure(inputs.in_users_terms(log), result.returncode, request)
     made = source.read(output) if os.path.exists(output) else b""
-    return made, log if mode is survey.OPTIONS else inputs.in_users_terms(log)
+    return made, inputs.in_users_terms(log) if tidy else log
 
 
 def _without(given: Iterable[Option], *unwanted: str) -> tuple[Option, ...]:

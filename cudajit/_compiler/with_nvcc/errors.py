@@ -14,6 +14,7 @@ _OF_THE_PREPROCESSOR = r"(?m)^(\S.*?):([0-9]+):(?:([0-9]+):)? (?:fatal )?(error|
 # The front end quotes a line as the preprocessor left it, with a caret below.
 _QUOTING = r"(?m)^(\S.*?)\(([0-9]+)\): .*\n(?: {6,}\S.*\n)*?(  .*)\n( *\^)\n"
 _NO_HOST_COMPILER = "Failed to preprocess host compiler properties|cannot execute .cc1plus"
+_STOPPED = r"died due to signal (1|2|9|15)\b|(?m:^(Killed|Terminated|Hangup)$)"
 _EXTRAS = {
     r"(thrust|cub|cuda|nv)/": "cccl",
     r"cublas": "cublas",
@@ -28,6 +29,8 @@ _EXTRAS = {
 
 def of_failure(log: str, status: int, request: Request) -> Exception:
     """Return the error for a run of nvcc that ended with a bad status."""
+    if status < 0 or re.search(_STOPPED, log):  # not the source's fault, so no CompileError
+        return ChildProcessError(f"nvcc was stopped, with status {status}. {log.strip()}")
     if re.search(_NO_HOST_COMPILER, log) and "unrecognized command-line option" not in log:
         return ToolNotFoundError(
             "nvcc cannot run the host's C++ compiler. Install g++ (on Debian or Ubuntu: apt "

@@ -13,7 +13,8 @@ from cudajit._compiler.with_nvcc import options
 STEM = "cudajit-main"
 """Of the file that nvcc compiles, and so of the files that it makes."""
 
-_QUOTED_INCLUDE = r'#\s*include\s*"([^"\n]+)"'
+_QUOTED_INCLUDE = r'include[\s(]*"([^"\n]+)"'
+_MACRO_INCLUDE = r"#\s*include\s+\w"
 
 
 class Inputs:
@@ -21,13 +22,9 @@ class Inputs:
 
     def __init__(self, request: Request, appendix: str, scratch: str) -> None:
         self._request, self._scratch = request, scratch
-        beside = os.path.abspath(os.path.dirname(request.name))
-        neighbours = {
-            name: path
-            for name in re.findall(_QUOTED_INCLUDE, request.source)
-            if name not in request.headers and not os.path.isabs(name)
-            if os.path.isfile(path := os.path.join(beside, name)) and '"' not in path
-        }
+        if re.search(options.SHELL_CHARACTER, scratch):
+            raise OptionError(f"nvcc would give the folder {scratch} to a shell: set TMPDIR")
+        neighbours = neighbours_of(request)
         # Deep enough that no name with ".." leads out of the scratch folder.
         depth = max((name.count("..") for name in (*request.headers, *neighbours)), default=0)
         self._headers = os.path.join(scratch, "headers", *"_" * depth)
@@ -46,7 +43,9 @@ class Inputs:
         self._main = _write(self._sources, f"{STEM}.cu", text)
 
         words = ["-I", self._headers, *options.for_the_preprocessor(request.options)]
-        words += ["-idirafter", beside]  # for a neighbour that a macro names
+        if re.search(_MACRO_INCLUDE, request.source) and not _spelt_out(request):
+            # It could mean any neighbour. Unlike the above, this shows them to all headers.
+            words += ["-iquote", self._headers, "-iquote", _folder_of(request)]
         escaped = (re.sub(r"""[\s'"\\]""", r"\\\g<0>", word) for word in words)
         flags = _write(scratch, "preprocessor-options", "\n".join(escaped))
         self.arguments = [f'--compiler-options="@{flags}"', self._main]
@@ -62,13 +61,41 @@ class Inputs:
         return log.replace(os.path.join(self._scratch, ""), "")
 
 
+def neighbours_of(request: Request) -> dict[str, str]:
+    """Return the full path of each header that the source includes from its own folder."""
+    return {
+        name: path
+        for name in (*re.findall(_QUOTED_INCLUDE, request.source), *_spelt_out(request))
+        if name not in request.headers and not os.path.isabs(name)
+        if os.path.isfile(path := os.path.join(_folder_of(request), name)) and '"' not in path
+    }
+
+
+def _spelt_out(request: Request) -> list[str]:
+    """If the source includes through a macro, return the neighbours that a macro's text names."""
+    if not re.search(_MACRO_INCLUDE, request.source):
+        return []
+    macros = re.findall(r"#\s*define.*", request.source) + values(request.options, "--define-macro")
+    names = (name for macro in macros for name in re.findall(r'"([^"]+)"', macro))
+    return [name for name in names if os.path.isfile(os.path.join(_folder_of(request), name))]
+
+
+def _folder_of(request: Request) -> str:
+    return _full(os.path.dirname(request.name))
+
+
+def _full(path: str) -> str:
+    """Unlike `os.path.abspath`, this keeps each "..", which may follow a symbolic link."""
+    return os.path.join(os.getcwd(), path)
+
+
 def line_directive(name: str) -> str:
     """Return the line that makes messages and debug information use this name for what follows."""
     return '#line 1 "{}"\n'.format(re.sub(r'["\\]', r"\\\g<0>", name))
 
 
 def _include(name: str) -> str:
-    path = os.path.abspath(name) if os.path.isfile(name) else name
+    path = _full(name) if os.path.isfile(name) else name
     return f"#include <{path}>\n" if '"' in path else f'#include "{path}"\n'
 
 

@@ -20,9 +20,11 @@ _START = f"\n\n{line_directive(NAMES_FILE)}"
 
 def instantiation(expressions: Sequence[str]) -> str:
     """Return code to append to a source, so that its image has what the expressions name."""
-    lines = (f"*__p++ = (const void*)({expression});\n" for expression in expressions)
-    body = f"{_START}{''.join(lines)}"
-    return f"\n\nvoid __cudajit_listed(const void** __p) {{{body}}}\n" if expressions else ""
+    return _START * bool(expressions) + "".join(
+        f"void __cudajit_listed_{index}(const void** __p) "
+        f"{{ *__p = (const void*)({expression}); }}\n"
+        for index, expression in enumerate(expressions)
+    )
 
 
 def questions(expressions: Sequence[str]) -> str:

@@ -13,6 +13,8 @@ from collections.abc import Iterable, Iterator
 from cudajit._compiler import options
 from cudajit._compiler.options import Known, Option, OptionError
 
+SHELL_CHARACTER = r"[$`;&|<>()'\"\\]"
+
 # Beside NVRTC's options, those whose value may be the next word and is of interest to us.
 _TABLE = options.KNOWN | {
     spelling: Known(name, takes_value=True)
@@ -41,7 +43,7 @@ _REFUSALS = {
     r"|run|lib|link|dlink|dryrun|keep|keep-dir|save-temps|h|help|V|version)(=|\s|$)": (
         "cudajit chooses what nvcc reads and writes. For another kind of image, give target="
     ),
-    r".*[$`;&|<>()'\"\\]": "nvcc would give it to a shell. Macros and folders may hold any text",
+    f".*{SHELL_CHARACTER}": "nvcc would give it to a shell. Macros and folders may hold any text",
 }
 
 

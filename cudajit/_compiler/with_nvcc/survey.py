@@ -36,7 +36,7 @@ def read(request: Request, log: str, preprocessed: bytes, scratch: str) -> Surro
     own = [os.path.dirname(request.name), *options.folders(request.options)]
     for variable in "CPATH", "CPLUS_INCLUDE_PATH":
         own += filter(None, os.environ.get(variable, "").split(os.pathsep))
-    own_places = {os.path.abspath(folder) for folder in own}
+    own_places = {os.path.realpath(folder) for folder in own}
 
     programs = [preprocessor[1]]
     for variable, names in _PROGRAMS.items():
@@ -49,7 +49,7 @@ def read(request: Request, log: str, preprocessed: bytes, scratch: str) -> Surro
         system_dirs=tuple(
             _shortest(folder)
             for folder in searched
-            if os.path.abspath(folder) not in own_places and not folder.startswith(scratch)
+            if os.path.realpath(folder) not in own_places and not folder.startswith(scratch)
         ),
         programs=tuple(path for path in dict.fromkeys(programs) if os.path.exists(path)),
         searches=tuple(dict.fromkeys(_searches(preprocessed, request.name, scratch))),

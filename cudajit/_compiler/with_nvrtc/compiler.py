@@ -79,8 +79,11 @@ class Nvrtc:
         blamed = {name.replace(" ", "") for name in re.findall(_REFUSED_NAME, log)}
         return {each for each in expressions if each.replace(" ", "") in blamed}
 
+    def completed(self, request: Request) -> Request:
+        return stand_ins.completed(request)
+
     def amended(self, request: Request, log: str) -> Request | None:
-        return stand_ins.supplied(request, log)
+        return stand_ins.amended(request, log)
 
     def explained(self, error: CompileError, request: Request) -> CompileError:
         return errors.explained(error, request)

@@ -11,8 +11,13 @@ from cudajit_bindings import CompileError, nvrtc
 
 # A diagnostic without the line that it is about, which early releases of CUDA 12 do not show.
 _BARE = r"(?m)^(.+)\(([0-9]+)\): .*(?:\n(?! |$)|\n*\Z|\n(?=\n))"
-# A kernel with a misspelt type is taken for a host variable.
-_HOST_CODE = r"not allowed in JIT mode.*\n(?!.*__(global|device)__)"
+_HOST_FUNCTION = r"A function .*not allowed in JIT mode"
+_HOST_VARIABLE = r"host variable.*not allowed in JIT mode"
+_HOST_HEADER = (
+    r"thread|mutex|future|filesystem|regex|list|deque|queue|stack|set|unordered_set|[io]stream"
+    r"|exception|any|locale|c(errno|signal|stdarg)|(sys|bits|torch|ATen|c10|pybind11)/.*"
+    r"|(errno|fcntl|omp|mpi|pthread|signal|stdarg|nccl|cu(blas|fft|sparse|solver|dnn)\w*)\.h"
+)
 _HOST_LIBRARY = (
     r'namespace "std" has no member (\w+ )?"(vector|string|cout|cerr|chrono|\w*map|\w+_error)"'
     r'|namespace "cub" has no member "Device|name followed by "::".*\n.*\bcub::Device'
@@ -44,11 +49,13 @@ def _with_source_line(match: re.Match[str], request: Request) -> str:
 def _hints(log: str, request: Request) -> list[str]:
     hints = []
     if missing := re.search(r'open source file "([^"]+)"', log):
-        hints.append(headers.advice(missing[1]) or _where_to_get(missing[1], request))
+        hints.append(_where_to_get(missing[1], request))
     if "Tile constructs is not enabled" in log or '"__tile_global__" is undefined' in log:
         hints.append(messages.TILE_KERNELS)
-    elif re.search(f"{_HOST_CODE}|{_HOST_LIBRARY}", log):
+    elif _has_host_code(log):
         hints.append(_USE_NVCC)
+    if re.search(r'redeclaration of type name "u?int64_t"|type "u?int64_t \*"', log):
+        hints.append("With NVRTC, int64_t is long long. With compiler='nvcc' it is long.")
     if re.search("incomplete type.*CUtensorMap", log):
         hints.append("The type CUtensorMap needs #include <cuda.h>.")
     if "\ufeff" in log:
@@ -63,7 +70,13 @@ def _hints(log: str, request: Request) -> list[str]:
     return hints
 
 
+def _has_host_code(log: str) -> bool:
+    # A kernel whose parameter has a misspelt type is taken for a host variable.
+    has_variable = re.search(_HOST_VARIABLE, log) and "is undefined" not in log
+    return bool(has_variable or re.search(f"{_HOST_FUNCTION}|{_HOST_LIBRARY}", log))
+
+
 def _where_to_get(header: str, request: Request) -> str:
-    if re.fullmatch(r"[a-z_]+|(sys|bits)/.*|(errno|fcntl|omp|pthread|signal|stdarg)\.h", header):
+    if re.fullmatch(_HOST_HEADER, header):
         return f"<{header}> is a header of the host. {_USE_NVCC}"
-    return messages.where_to_get(header, request)
+    return headers.advice(header) or messages.where_to_get(header, request)

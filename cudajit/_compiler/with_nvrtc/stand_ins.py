@@ -18,7 +18,16 @@ _PRELUDE = "<cudajit prelude>"
 
 # nvcc supplies the names in these unasked. Each is defined alone, since a source may have its own
 # definitions of the others.
-_UNASKED = ("stdint.h", "stddef.h", "limits.h", "float.h", "math.h", "_infinity.h", "sys/types.h")
+_UNASKED = (
+    "stdint.h",
+    "stddef.h",
+    "stdlib.h",
+    "limits.h",
+    "float.h",
+    "math.h",
+    "_infinity.h",
+    "sys/types.h",
+)
 _DEFINITION = r"(?m)^(?:#define (\w+).*|typedef .* (\w+);)$"
 _DEVICE_RUNTIME = """\
 #define __CUDA_INCLUDE_COMPILER_INTERNAL_HEADERS__
@@ -27,7 +36,7 @@ _DEVICE_RUNTIME = """\
 # What else nvcc supplies unasked, by the complaint that shows that it is needed.
 _REMEDIES = {
     r'identifier "cuda(GridDependency|TriggerProgrammatic)\w+" is undefined': _DEVICE_RUNTIME,
-    r'overloaded function "(?!abs|min|max|is)[a-z0-9]+" .*\n.*declared implicitly': (
+    r'overloaded function "(?!abs|is)[a-z0-9]+" .*\n.*declared implicitly': (
         "#include <_mixed_math.h>"
     ),
 }
@@ -35,20 +44,30 @@ _HOMES_IN_STD = {
     r"u?int[0-9ptr]+_t": "cstdint",
     r"(size|ptrdiff)_t": "cstddef",
     r"(is|enable|remove|make)_\w+|(conditional|decay)(_t)?|(true|false)_type": "type_traits",
+    r"numeric_limits": "limits",
     r"min|max": "algorithm",
     r"pair|swap|declval": "utility",
 }
 
 
-def supplied(request: Request, log: str) -> Request | None:
-    """Return the request with what the log shows it to lack, or None if we have nothing to add."""
+def completed(request: Request) -> Request:
+    """Add the stand-ins if the source is sure to include a header that only we have."""
+    own = os.path.dirname(request.name), *values(request.options, "--include-path")
+    for name in filter(_exists, scan.sure_includes(request.source)):
+        paths = (os.path.join(folder, name) for folder in (*own, *request.toolkit_dirs))
+        if name not in request.headers and not any(os.access(path, os.F_OK) for path in paths):
+            return _with_folder(request)
+    return request
+
+
+def amended(request: Request, log: str) -> Request | None:
+    """Add what the log shows the source to lack. Returns None if we have nothing to add."""
     prelude = request.headers.get(_PRELUDE, "")
     lines = [f"{line}\n" for line in _prelude_lines(log) if f"{line}\n" not in prelude]
-    has_folder = FOLDER in request.toolkit_dirs
-    if not lines and (has_folder or not _lacks_a_header(request, log)):
+    if FOLDER not in request.toolkit_dirs and (lines or _lacks_a_header(request, log)):
+        request = _with_folder(request)
+    elif not lines:
         return None
-    if not has_folder:  # before NVIDIA's folders, since some stand for headers that are there
-        request = request._replace(toolkit_dirs=(FOLDER, *request.toolkit_dirs))
     if lines:
         first = () if prelude else (Option("--pre-include", _PRELUDE),)
         request = request._replace(
@@ -58,25 +77,28 @@ def supplied(request: Request, log: str) -> Request | None:
     return request
 
 
-def _lacks_a_header(request: Request, log: str) -> bool:
-    if not log:
-        return any(_is_only_ours(name, request) for name in scan.sure_includes(request.source))
-    names = re.findall(r'open source file "([^"]+)"', log)
-    for folder in request.toolkit_dirs:  # a header for the host, such as cub/cub.cuh
-        names += re.findall(rf"(?m)^{re.escape(folder)}[/\\](.+?)\([0-9]+\): [a-z ]*error", log)
-    return any(map(_exists, names))
-
-
-def _is_only_ours(name: str, request: Request) -> bool:
-    folders = os.path.dirname(request.name), *values(request.options, "--include-path")
-    return (
-        _exists(name)
-        and name not in request.headers
-        and not any(
-            os.access(os.path.join(folder, name), os.F_OK)
-            for folder in (*folders, *request.toolkit_dirs)
-        )
+def _with_folder(request: Request) -> Request:
+    """Ours come before NVIDIA's folders, even those that the user names: some replace a header."""
+    named = [it for it in request.options if _names_nvidias_folder(it)]
+    return request._replace(
+        options=tuple(option for option in request.options if option not in named),
+        toolkit_dirs=(FOLDER, *values(named, "--include-path"), *request.toolkit_dirs),
     )
+
+
+def _names_nvidias_folder(option: Option) -> bool:
+    return option.name == "--include-path" and any(
+        os.access(os.path.join(option.value or "", witness), os.F_OK)
+        for witness in ("cuda_runtime_api.h", "cub/config.cuh")
+    )
+
+
+def _lacks_a_header(request: Request, log: str) -> bool:
+    names = re.findall(r'open source file "([^"]+)"', log)
+    named = values(filter(_names_nvidias_folder, request.options), "--include-path")
+    for folder in (*named, *request.toolkit_dirs):  # a header for the host, such as cub/cub.cuh
+        names += re.findall(rf"(?m)^{re.escape(folder)}[/\\]*(.+?)\([0-9]+\): [a-z ]*error", log)
+    return any(map(_exists, names))
 
 
 def _exists(name: str) -> bool:
@@ -84,17 +106,21 @@ def _exists(name: str) -> bool:
 
 
 def _prelude_lines(log: str) -> list[str]:
-    if not log:
-        return []
     undefined = re.findall(r'identifier "(\w+)" is undefined|scope has no "(\w+)"', log)
     lines = [_definitions().get("".join(name)) for name in undefined]
     lines += [text for complaint, text in _REMEDIES.items() if re.search(complaint, log)]
-    for name in re.findall(r'namespace "std" has no member (?:\w+ )?"(\w+)"', log):
-        homes = (home for pattern, home in _HOMES_IN_STD.items() if re.fullmatch(pattern, name))
-        is_math = re.search(rf"\({name.removesuffix('f')}f?\)|::{name};", _text("cmath"))
-        if home := next(homes, is_math and "cmath"):
-            lines.append(f"#include <{home}>")
+    members = re.findall(r'namespace "std" has no member (?:\w+ )?"(\w+)"', log)
+    lines += [f"#include <{home}>" for home in map(_home_in_std, members) if home]
     return [*dict.fromkeys(filter(None, lines))]
+
+
+def _home_in_std(name: str) -> str | None:
+    for pattern, home in _HOMES_IN_STD.items():
+        if re.fullmatch(pattern, name):
+            return home
+    # Our cmath lists sqrt, and through a macro also gives sqrtf.
+    listed = re.findall(r"(?:using ::|__CUDAJIT_USE\()(\w+)", _text("cmath"))
+    return "cmath" if name in listed or name.removesuffix("f") in listed else None
 
 
 @functools.cache

@@ -1,4 +1,3 @@
 #pragma once
-#ifndef offsetof
-#define offsetof(type, member) ((size_t)&((type*)0)->member)
-#endif
+#undef offsetof  // libcu++'s is no constant expression
+#define offsetof(type, member) ((size_t)__INTADDR__(&((type*)0)->member))

@@ -1,1 +1,3 @@
-// What device code can use from this header is built into NVRTC.
+// The functions that device code can use are built into NVRTC.
+#pragma once
+#define RAND_MAX 2147483647
