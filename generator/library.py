@@ -131,6 +131,8 @@ class Library:
     """Whether a library of another major release than the headers' must be refused."""
     exports_inline_names: str | None = None
     """A word whose presence in the header shows that its inline functions are exported too."""
+    fallback_symbol: str | None = None
+    """What early releases export in place of a function, with ``{}`` for its name."""
     older_symbols: tuple[str, ...] = ()
     options_page: str | None = None
     flags: tuple[str, ...] = ()

@@ -53,7 +53,9 @@ class Declarations:
             self._add_typedef(each.name)
         self.typedefs = list(self._typedefs.values())
         self.records = list(map(self._record, records))
-        functions = (each.plan.function for each in (*bound.wrappers, *bound.older_wrappers))
+        functions = [each.plan.function for each in (*bound.wrappers, *bound.older_wrappers)]
+        if fallback := bound.library.fallback_symbol:
+            functions += [replace(it, symbol=fallback.replace("{}", it.name)) for it in functions]
         self.functions = list({each.symbol: self._function(each) for each in functions}.values())
         self.flat_records = [self._flat_record(*each) for each in self._flat.items()]
         self.constants = [

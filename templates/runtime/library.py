@@ -49,6 +49,7 @@ class Library:
         version: str | None = None,
         version_is_own: bool = False,
         same_major: bool = False,
+        fallback_symbol: str | None = None,
         out_of_memory: Iterable[str] = (),
         initializer: str | None = None,
         hints: Mapping[str, str] | None = None,
@@ -64,6 +65,7 @@ class Library:
         self._package, self._status, self._hints = package, status, hints or {}
         self._describer, self._version, self._initializer = describe_status, version, initializer
         self._fatal, self._out_of_memory = fatal, out_of_memory
+        self._fallback_symbol = fallback_symbol
         self._status_struct = status_struct
         """Where functions return a struct: its name, and that of its field with the status."""
         self._major = release.partition(".")[0] if same_major else ""
@@ -125,7 +127,11 @@ class Library:
         return self._find(symbol) is not None
 
     def _find(self, symbol: str | None) -> Any:
-        return find(self.ffi, self.lib, symbol)
+        function = find(self.ffi, self.lib, symbol)
+        if function is None and self._fallback_symbol:
+            name, _ = self._module("_index").SYMBOLS.get(symbol, ("", None))
+            return find(self.ffi, self.lib, self._fallback_symbol.replace("{}", name))
+        return function
 
     def has(self, name: str) -> bool:
         """Whether both the bindings and the installed library have a function."""

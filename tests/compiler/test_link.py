@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import cudajit
-from cudajit_bindings import CompileError
+from cudajit_bindings import CompileError, nvjitlink
 from tests.compiler.support import build, signatures
 from tests.support.gcc import shared_library
 
@@ -157,3 +157,21 @@ def test_a_kernel_that_launches_kernels_gets_the_device_runtime(kind, monkeypatc
     monkeypatch.setattr("os.path.isfile", lambda path: False)
     with pytest.raises(CompileError, match=r"needs libcudadevrt\.a, which was not found"):
         cudajit.link(program)
+
+
+def test_an_nvjitlink_that_exports_no_plain_names_links(tmp_path):
+    """Those of CUDA 12.0 to 12.2 are such. This one passes each call on to the real library."""
+    names = [name for name in nvjitlink.linking.__all__ if name != "nvJitLinkVersion"]
+    source = f"""#include <dlfcn.h>
+    #define PASS_ON(name) int __##name##_12_0(long a, long b, long c, long d, long e) {{ \\
+        int (*real)(long, long, long, long, long) = \\
+            dlsym(dlopen("{nvjitlink._library.path}", RTLD_NOW), #name); \\
+        return real(a, b, c, d, e); }}
+    {" ".join(f"PASS_ON({name})" for name in names if name.startswith("nvJitLink"))}"""
+    programs = caller(**CUBIN), build(CALLEE, **CUBIN)
+    nvjitlink._library.use(shared_library(tmp_path / "libold.so", source))
+    try:
+        assert not nvjitlink.is_available("nvJitLinkVersion")
+        assert signatures(cudajit.link(programs)) == EXPECTED
+    finally:
+        nvjitlink._library.use(None)

@@ -62,14 +62,14 @@ def completed(request: Request) -> Request:
 
 def amended(request: Request, log: str) -> Request | None:
     """Add what the log shows the source to lack. Returns None if we have nothing to add."""
-    prelude = request.headers.get(_PRELUDE, "")
+    prelude = request.headers.get(_PRELUDE, "#include <_bits.h>\n")
     lines = [f"{line}\n" for line in _prelude_lines(log) if f"{line}\n" not in prelude]
     if FOLDER not in request.toolkit_dirs and (lines or _lacks_a_header(request, log)):
         request = _with_folder(request)
     elif not lines:
         return None
     if lines:
-        first = () if prelude else (Option("--pre-include", _PRELUDE),)
+        first = () if _PRELUDE in request.headers else (Option("--pre-include", _PRELUDE),)
         request = request._replace(
             headers={**request.headers, _PRELUDE: prelude + "".join(lines)},
             options=(*first, *request.options),

@@ -1,7 +1,8 @@
 // Some releases of libcu++ define these too.
+#include "_bits.h"
 #ifndef INFINITY
-#define INFINITY __builtin_bit_cast(float, 0x7f800000)
+#define INFINITY __CUDAJIT_FLOAT(0x7f800000)
 #endif
 #ifndef NAN
-#define NAN __builtin_bit_cast(float, 0x7fc00000)
+#define NAN __CUDAJIT_FLOAT(0x7fc00000)
 #endif

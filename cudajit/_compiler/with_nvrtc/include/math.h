@@ -3,8 +3,8 @@
 #include "_infinity.h"
 #include "_mixed_math.h"
 
-#define HUGE_VALF __builtin_bit_cast(float, 0x7f800000)
-#define HUGE_VAL __builtin_bit_cast(double, 0x7ff0000000000000LL)
+#define HUGE_VALF __CUDAJIT_FLOAT(0x7f800000)
+#define HUGE_VAL ((double)__CUDAJIT_FLOAT(0x7f800000))
 
 #define M_E 2.718281828459045
 #define M_LOG2E 1.4426950408889634
