@@ -11,11 +11,12 @@ if cudajit.Device().compute_capability < (9, 0):
     sys.exit()
 
 transpose = cudajit.compile("""
-struct alignas(128) TensorMap { char opaque[128]; };  // as CUtensorMap is
+#include <cuda.h>
+
 constexpr int TILE = 32;
 
-__global__ void transpose(const __grid_constant__ TensorMap in,
-                          const __grid_constant__ TensorMap out) {
+__global__ void transpose(const __grid_constant__ CUtensorMap in,
+                          const __grid_constant__ CUtensorMap out) {
     __shared__ alignas(1024) float loaded[TILE][TILE], turned[TILE][TILE];
     __shared__ unsigned long long arrived;
     unsigned barrier = __cvta_generic_to_shared(&arrived);

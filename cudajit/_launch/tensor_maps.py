@@ -40,7 +40,8 @@ def encode(
         raise ValueError(f"a tensor map has 1 to {_MOST_AXES} axes, and the array has {len(shape)}")
     data_type, strides = _data_type(dtype, fill_nan), _strides(array)
     box = _for_each_axis(box, "box", shape, _LONGEST_BOX)
-    steps = _for_each_axis(steps or (1,) * len(shape), "steps", shape, _LONGEST_STEP)
+    steps = (1,) * len(shape) if steps is None else steps
+    steps = _for_each_axis(steps, "steps", shape, _LONGEST_STEP)
     swizzling = _choice(swizzle, "swizzle", _SWIZZLES)
     promotion = _choice(l2_promotion, "l2_promotion", _PROMOTIONS)
     _check_box(context, box, steps, dtype, swizzle)

@@ -61,9 +61,8 @@ def with_host(span: Span, array: Any, stream: StreamClaim, inward: bool) -> None
 def check_match(span: Span, dtype: DType, nbytes: int, inward: bool) -> None:
     step = 1 if inward else -1
     source, target = (dtype, span.dtype)[::step]
-    if not (
-        target is source or _is_raw(source, target) or _is_raw(target, source) or target == source
-    ):
+    is_taken = target is source or _is_raw(source, target) or _is_raw(target, source)
+    if not is_taken and target != source:
         raise TypeError(f"cannot copy {source} to {target}: convert it first, or use view()")
     size, room = (nbytes, span.nbytes)[::step]
     if size != room:

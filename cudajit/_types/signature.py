@@ -103,7 +103,7 @@ class Field:
     """One member of a struct or a union."""
 
     name: str
-    """Its name, or ``Base::name`` if another member has the same."""
+    """Its name. If a later member has the same, it is ``Base::name``, or ``Base#2::name``."""
 
     offset: int
     """Its first byte in the struct."""

@@ -198,6 +198,12 @@ def test_a_bit_field_as_wide_as_its_type_need_not_start_at_a_byte():
     assert places == [(0, 10), (10, 8), (18, 16), (40, None)]
 
 
+def test_namesakes_in_bases_get_distinct_names():
+    source = """template <int> struct Leaf { int value; };
+        struct Tuple : Leaf<0>, Leaf<1>, Leaf<2> {}; __global__ void k(Tuple) {}"""
+    assert list(fields_of(first_type(source))) == ["Leaf#2::value", "Leaf::value", "value"]
+
+
 def test_a_class_with_virtual_functions_has_no_fields():
     source = "struct Shape { virtual __device__ int f() = 0; int n; }; __global__ void k(Shape*) {}"
     assert first_type(source).element.fields is None

@@ -7,6 +7,7 @@ note a question to the compiler, and use its answer if there is one already.
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -26,6 +27,7 @@ _ALIASES = (Tag.TYPEDEF, Tag.CONST, Tag.VOLATILE, Tag.RESTRICT)
 _SIGNED_ENCODINGS = (5, 6)
 _VOID = CType("void", "opaque", 0, 0)
 _BASE = re.compile(r"__b_(\d|N)")
+_VIEW = re.compile(r"[\w:]*span<")
 _ELEMENT = "typename _T::element_type"
 
 
@@ -41,7 +43,7 @@ class _Member(NamedTuple):
     type: Entry | None
     first_bit: int
     bits: int | None
-    owner: str  # the class that declares it
+    owner: Entry  # the class that declares it
 
 
 class Layouts:
@@ -57,16 +59,11 @@ class Layouts:
             depth += ctype.kind == "pointer" and len(path) > 1
             return replace(ctype, element=self.with_fields(ctype.element, entry, path, depth))
         core = _core(entry)
-        # We look behind one pointer field at most, or a linked list would have no end.
-        if (
-            ctype.kind != "struct"
-            or ctype.dtype
-            or not core
-            or core.size != ctype.size
-            or depth > 1
-        ):
+        if ctype.kind != "struct" or ctype.dtype or not core or core.size != ctype.size:
             return ctype
-        if re.match(r"\w*span<", core.name) and (fields := self._view(ctype, core, path, depth)):
+        if depth > 1:  # or a linked list would have no end
+            return ctype
+        if _VIEW.match(_name(core)) and (fields := self._view(ctype, core, path, depth)):
             return replace(ctype, fields=fields)
         members = list(_members(core))
         if any(member.name.startswith("__vptr") for member in members):
@@ -74,10 +71,7 @@ class Layouts:
         return replace(ctype, fields=tuple(self._fields(members, path, depth)))
 
     def _fields(self, members: list[_Member], path: Path, depth: int) -> Iterator[Field]:
-        names = [member.name for member in members]
-        for index, (name, entry, first_bit, bits, owner) in enumerate(members):
-            if name in names[index + 1 :]:  # hidden by a derived class's member, or ambiguous
-                name = f"{_class_name(owner)}::{name}"
+        for name, (_, entry, first_bit, bits, _) in zip(_names(members), members, strict=True):
             step = f"decltype(__p->{name})" if name.isidentifier() else ""
             ctype = self._type(entry, (*path, step), depth)
             yield Field(name, first_bit // 8, ctype, bits, first_bit % 8)
@@ -112,11 +106,20 @@ class Layouts:
         return views.fields(ctype, Field("data", offset, _pointer_to(element, "*")), numbers)
 
 
-def _class_name(name: str) -> str:
-    """A base without the padding at its end has a mangled name, with a prefix."""
-    if not name.startswith("__SO__"):
-        return name
-    return demangle.function("_Z" + name.removeprefix("__SO__")).name.rpartition("::")[2]
+def _names(members: list[_Member]) -> list[str]:
+    """Return a distinct name for each member. Of namesakes, the last keeps its own."""
+    names: list[str] = []
+    for member in reversed(members):
+        owner = _name(member.owner).partition("<")[0].rpartition("::")[2]
+        numbered = (f"{owner}#{n}::{member.name}" for n in itertools.count(2))
+        choices = itertools.chain((member.name, f"{owner}::{member.name}"), numbered)
+        names.append(next(name for name in choices if name not in names))
+    return names[::-1]
+
+
+def _name(entry: Entry) -> str:
+    """Return a type's name. Some are mangled, as is that of a base without its final padding."""
+    return demangle.function(re.sub("^__SO__", "_Z", entry.name)).name
 
 
 def _bare(entry: Entry | None) -> Entry | None:
@@ -147,7 +150,7 @@ def _members(struct: Entry, start: int = 0) -> Iterator[_Member]:
         end = first_bit + bits if bits else 0
         # NVRTC 13.0 and earlier show a base as a member.
         if child.tag == Tag.MEMBER and child.name and not _BASE.match(child.name):
-            yield _Member(child.name, child.type, start + first_bit, bits, struct.name)
+            yield _Member(child.name, child.type, start + first_bit, bits, struct)
         elif inner and inner.tag in _STRUCTS:
             yield from _members(inner, start + first_bit)
 
@@ -177,7 +180,7 @@ def _rough_type(entry: Entry | None, is_pointee: bool = False) -> CType:
         for axis in reversed(entry.children):
             inner = _array_of(inner, axis.attributes.get(Attribute.COUNT, 0))
         return _constant(inner) if entry.tag == Tag.CONST else inner
-    name, size = entry.name, entry.size
+    name, size = _name(entry), entry.size
     if entry.tag == Tag.BUILTIN:
         is_signed = entry.attributes.get(Attribute.ENCODING) in _SIGNED_ENCODINGS
         if "128-BIT" in name:
@@ -186,7 +189,7 @@ def _rough_type(entry: Entry | None, is_pointee: bool = False) -> CType:
     if entry.tag == Tag.ENUM:
         values = [child.attributes.get(Attribute.CONST_VALUE, 0) for child in entry.children]
         is_signed = min(values, default=0) < 0 or (size == 4 and max(values, default=0) < 2**31)
-        return CType("enum", "enum", size, size, f"{'' if is_signed else 'u'}int{8 * size}")
+        return CType(name, "enum", size, size, f"{'' if is_signed else 'u'}int{8 * size}")
     if (number := probe.library_number(name)) and size in (0, number.size):
         return number
     if entry.tag not in _STRUCTS or not size:
