@@ -96,16 +96,20 @@ lint: $(VENV_DIR)/.has-dev $(BINDINGS)
 		$$([ -f generated/cudajit-stubs/cublas.pyi ] || echo --exclude=examples/cublas_gemm.py)
 
 # The tests get bindings of their own, because those in generated/ may be of any release.
+# xdist would start the files with few tests last, and the site's takes minutes.
 test: $(VENV_DIR)/.has-dev
 	$(VENV) $(GENERATE) --dest="$${DEST:-build/test}" --quiet
 	PYTHONPATH="$${DEST:-build/test}" $(PRELOAD) $(VENV) $(ACCELERATE)
 	CUDAJIT_CUDA="$$CUDA" CUDAJIT_HEADERS="$$HEADERS" CUDAJIT_LIBRARIES="$$LIBRARIES" \
 		CUDAJIT_TEST_BINDINGS="$${DEST:-build/test}" \
-		$(PRELOAD) $(VENV) -m pytest -n $(WORKERS) --dist loadfile \
+		$(PRELOAD) $(VENV) -m pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder \
 		$(if $(CUDA)$(HEADERS),-m release --ignore tests/gpu) $(TESTS)
 
+# Outside launches, the accelerator does not change which calls the driver gets. So the faults that
+# are injected at those calls are left to `make test`.
 test-no-speedups:
-	@CUDAJIT_NO_SPEEDUPS=1 $(MAKE) --no-print-directory test TESTS='$(or $(TESTS),$(CALLING_TESTS))'
+	@CUDAJIT_NO_SPEEDUPS=1 $(MAKE) --no-print-directory test \
+		TESTS='$(or $(TESTS),$(CALLING_TESTS) -k "launch or not each_driver_call")'
 
 # Python is not built with the sanitizer, so that is preloaded, with libstdc++ for NVRTC's
 # exceptions. Its dlopen ignores the run path by which NVRTC finds its builtins. Python frees little
