@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.toolkit.samples import CUDA_H, copy_checkout, put, run
+from tests.toolkit.samples import CUDA_H, ROOT, copy_checkout, put, run
 from tests.toolkit.tutorial import add_to, steps
 
 PYTHON = f"""#!/bin/sh
@@ -65,3 +65,16 @@ tally.tallyMeen
     mean, version, typo = str(failure.value).splitlines()[:3]
     assert mean.endswith('float"') and version.endswith('str"')
     assert 'has no attribute "tallyMeen"' in typo
+
+
+def test_it_has_reference_pages(followed):
+    program = f"""if True:
+        import sys
+        sys.path.append({str(ROOT / "docs/_ext")!r})
+        from reference.bindings import pages
+        for name, blocks in pages():
+            print(name, *filter(None, blocks) if name.startswith("tally/") else ())
+    """
+    text = run(".venv/bin/python", "-c", program, cwd=followed[0])
+    assert "tally/index" in text and "Generated from its own header." in text
+    assert ".. py:function:: tallyMean(" in text and "Gives the mean" in text
