@@ -35,3 +35,9 @@ def test_new_pickles_of_values_name_no_further_private_module(fake):
     named = {word[1:] for word in data.split() if word.startswith(b"ccudajit._")}
     assert named <= {b"cudajit._dtypes", b"cudajit._types.signature"}
     assert pickle.loads(data)[-1] is cudajit.CURRENT_STREAM
+
+
+def test_a_type_from_before_fields_has_none():
+    ctype = pickle.loads(STORED["CType"])
+    assert (ctype.fields, ctype.element.fields) == (None, None)
+    assert pickle.loads(pickle.dumps(ctype)) == ctype
