@@ -151,15 +151,17 @@ def test_a_damaged_pickle_is_refused(many):
 class TestFormat1:
     """These files were written from stored/kernels.cu. Never make them again: add new ones."""
 
+    pickled, cached, made = "program-1.pickle", "cache-entry-1", ("ptx", "compute_75")
+
     def check(self, program):
-        assert (program.name, program.target, program.arch) == ("kernels.cu", "ptx", "compute_75")
+        assert (program.name, program.target, program.arch) == ("kernels.cu", *self.made)
         assert signatures(program) == [
             "fill<short>(short*, short)",
             SAXPY_SIGNATURE,
             "shapes::mix(shapes::Pair, shapes::Mode, float2, bool, const int (*)[3])",
         ]
         assert program.lowered_name("fill<short>") == "_Z4fillIsEvPT_S0_"
-        assert b".entry saxpy(" in program.image
+        assert ".entry saxpy(" in program.ptx
         assert '"spare"' in program.log
         parameters = program.signature("mix").parameters
         assert [(p.name, p.type.kind, p.type.size, p.type.dtype) for p in parameters] == [
@@ -173,17 +175,30 @@ class TestFormat1:
         assert (row.count, row.const, row.alignment, row.element.dtype) == (3, True, 4, "int32")
 
     def test_the_pickle_opens(self):
-        self.check(pickle.loads((STORED / "program-1.pickle").read_bytes()))
+        self.check(pickle.loads((STORED / self.pickled).read_bytes()))
 
     def test_the_cache_entry_is_a_hit(self, cache_folder, monkeypatch, runs):
         cache_folder.mkdir(0o700)
-        entry = shutil.copyfile(STORED / "cache-entry-1", cache_folder / ("1" * 64))
+        entry = shutil.copyfile(STORED / self.cached, cache_folder / ("1" * 64))
         entry.chmod(0o600)
         # A real key holds the identity of one machine's NVRTC.
         monkeypatch.setattr(cache, "entry_path", lambda request: str(entry))
         monkeypatch.chdir(STORED)
         self.check(build("kernels.cu"))
         assert runs == []
+
+
+class TestFormat2(TestFormat1):
+    pickled, cached, made = "program-2.pickle", "cache-entry-1-of-program-2", ("cubin", "sm_75")
+
+    def check(self, program):
+        super().check(program)
+        fields = program.signature("mix").parameters[0].type.fields
+        assert [(it.name, it.offset, it.type.size) for it in fields] == [
+            ("tag", 0, 1),
+            ("value", 8, 8),
+        ]
+        assert program.resources("saxpy").registers > 0
 
 
 def test_a_flipped_bit_in_a_pickle_never_gives_another_program():
