@@ -14,6 +14,7 @@ from .storage import VOID_POINTER, Pointee, address_of, ffi
 DeviceArray: TypeAlias = Any
 """A ``cudajit.Buffer``, another package's GPU array, an address, or None for null."""
 
+_NUMBERS = (float, int, complex)
 _ADDRESSES = "address"
 """In the place of a dtype, for an array of pointers."""
 
@@ -52,7 +53,9 @@ def pointer(
 
 def is_number(value: Any) -> bool:
     """NumPy's scalars are buffers too."""
-    return hasattr(type(value), "__float__") and not hasattr(type(value), "__len__")
+    return type(value) in _NUMBERS or (
+        hasattr(value, "__float__") and not hasattr(value, "__len__")
+    )
 
 
 def _address(value: Any, name: str) -> int:
@@ -89,7 +92,7 @@ def check_content(
         raise TypeError(f"{name} must be an array of {dtype}, not of {array.dtype}")
     if writable and array.is_read_only:
         raise TypeError(f"{name} is read-only, but the library may write to it")
-    size = foreign.itemsize(dtype) if dtype else 1
+    size = foreign.itemsize(dtype) if dtype and length else 1
     if array.nbytes < length * size:
         unit = f"items of {dtype}" if dtype else "bytes"
         raise ValueError(f"{name} holds {array.nbytes // size} {unit}, but {length} are needed")

@@ -53,6 +53,8 @@ class _OnHost:
 
 
 def _parts(value: Any, name: str, dtype: str) -> tuple[float, ...]:
+    if type(value) is float and dtype in ("float32", "float64"):  # as most are
+        return (value,)
     if dtype.startswith("complex"):
         return complex(value).real, complex(value).imag
     if "int" in dtype:
@@ -76,7 +78,7 @@ def argument(
     value: Any, name: str, dtype: str | None, on_device: bool | None, *, writable: bool = False
 ) -> _InArray | _OnHost:
     """``on_device`` is None where the library's mode is not known. An integer is no address."""
-    if isinstance(value, complex) or arrays.is_number(value):
+    if arrays.is_number(value):
         if on_device:
             raise TypeError(f"{name} must be a device array, as the pointer mode is the device's")
         return _OnHost(value, name, dtype)
@@ -100,6 +102,6 @@ def changed(value: Any, name: str, dtype: str | None, on_device: bool | None) ->
 
 
 def result(value: Any, name: str, dtype: str | None, on_device: bool | None) -> _InArray | _OnHost:
-    if isinstance(value, complex) or arrays.is_number(value):
+    if arrays.is_number(value):
         raise TypeError(f"{name} must be None or an array, not {type(value).__name__}")
     return changed(0 if value is None else value, name, dtype, on_device)
