@@ -209,6 +209,16 @@ def test_a_class_with_virtual_functions_has_no_fields():
     assert first_type(source).element.fields is None
 
 
+def test_a_virtual_base_costs_no_other_struct_its_fields():
+    source = """
+    struct Base { int id; }; struct Shared : virtual Base { int n; };
+    struct Job { Shared* shared; float a; };
+    __global__ void k(Job, Shared*) {}"""
+    fields = fields_of(first_type(source))
+    assert [(name, it.offset) for name, it in fields.items()] == [("shared", 0), ("a", 8)]
+    assert fields["shared"].type.element.fields is None
+
+
 @pytest.mark.parametrize("failing", [2, 3])
 @pytest.mark.parametrize("failure", ["error", "nonsense"])
 def test_a_failure_of_a_further_run_leaves_the_program_as_it_is(

@@ -40,6 +40,7 @@ class Attribute(IntEnum):
     LOCATION = 0x38
     ENCODING = 0x3E
     TYPE = 0x49
+    VIRTUALITY = 0x4C
     DATA_BIT_OFFSET = 0x6B
     LINKAGE_NAME = 0x6E
     OLD_LINKAGE_NAME = 0x2007

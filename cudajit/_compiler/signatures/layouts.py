@@ -28,6 +28,7 @@ _SIGNED_ENCODINGS = (5, 6)
 _VOID = CType("void", "opaque", 0, 0)
 _BASE = re.compile(r"__b_(\d|N)")
 _VIEW = re.compile(r"[\w:]*span<")
+_TABLE_POINTER = "__vptr"
 _ELEMENT = "typename _T::element_type"
 
 
@@ -66,8 +67,8 @@ class Layouts:
         if _VIEW.match(_name(core)) and (fields := self._view(ctype, core, path, depth)):
             return replace(ctype, fields=fields)
         members = list(_members(core))
-        if any(member.name.startswith("__vptr") for member in members):
-            return ctype  # only device code can make a class with virtual functions
+        if any(member.name.startswith(_TABLE_POINTER) for member in members):
+            return ctype  # only device code can make a class with virtual functions or bases
         return replace(ctype, fields=tuple(self._fields(members, path, depth)))
 
     def _fields(self, members: list[_Member], path: Path, depth: int) -> Iterator[Field]:
@@ -140,6 +141,9 @@ def _members(struct: Entry, start: int = 0) -> Iterator[_Member]:
     end = 0  # of the member before, if that is a bit-field
     for child in struct.children:
         if child.tag not in (Tag.MEMBER, Tag.BASE_CLASS):
+            continue
+        if Attribute.VIRTUALITY in child.attributes:  # a base whose place only the table knows
+            yield _Member(_TABLE_POINTER, None, start, None, struct)
             continue
         first_bit, bits = child.first_bit, child.attributes.get(Attribute.BIT_SIZE)
         inner = _bare(child.type)
