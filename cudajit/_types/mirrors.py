@@ -73,6 +73,8 @@ def _is_needed(field: Field, fields: tuple[Field, ...]) -> bool:
 def _compare(member: _Member, field: Field, path: str) -> None:
     if field.bits and not member.bits:  # NumPy can only name the bytes that hold it
         return
+    if member.bits and not field.bits and member.first_bit % 8 == member.bits % 8 == 0:
+        member = member._replace(bits=None, itemsize=member.bits // 8)  # whole bytes are a number
     if (member.first_bit, member.bits) != (field.bit_range.start, field.bits):
         theirs, ours = _place(member.first_bit, member.bits), _place(field.bit_range[0], field.bits)
         raise TypeError(f"the mirror has {path} at {theirs}, and the struct at {ours}")
@@ -86,12 +88,19 @@ def _compare(member: _Member, field: Field, path: str) -> None:
         check(member.holds, element, f"{path}.")
         if element is field.type:  # its padding at the end does not matter
             return
-    if nbytes != field.type.size or not (is_nested or _can_hold(member, element)):
+    if not _covers(member, field.type) or not (is_nested or _can_hold(member, element)):
         held = "structs" if is_nested else member.holds
         raise TypeError(
             f"the mirror has {path} as {nbytes} bytes of {held}, "
             f"and the struct as {field.type}, which has {field.type.size}"
         )
+
+
+def _covers(member: _Member, ctype: CType) -> bool:
+    """Whether it has the field's bytes. It may run on into padding, as an int for a bool does."""
+    nbytes = member.items * member.itemsize
+    keeps_step = member.items == 1 or member.itemsize == ctype.size // ctype.count
+    return nbytes == ctype.size or (nbytes > ctype.size and keeps_step)
 
 
 def _place(first_bit: int, bits: int | None) -> str:
@@ -117,11 +126,11 @@ def _members(mirror: Any) -> Iterator[tuple[str, _Member]]:
         return
     for name, kind, *width in records.ctypes_fields(mirror):
         if name in getattr(mirror, "_anonymous_", ()):
-            start = 8 * getattr(mirror, name).offset
+            start = 8 * _descriptor(mirror, name).offset
             for inner, member in _members(kind):
                 yield inner, member._replace(first_bit=start + member.first_bit)
             continue
-        descriptor, item = getattr(mirror, name), records.ctypes_item(kind)
+        descriptor, item = _descriptor(mirror, name), records.ctypes_item(kind)
         first_bit = 8 * descriptor.offset
         if width:
             is_told = sys.version_info >= (3, 14)  # before, it is packed into the size
@@ -130,6 +139,12 @@ def _members(mirror: Any) -> Iterator[tuple[str, _Member]]:
         layout = ctypes.sizeof(kind) // (size or 1), size
         held = item if issubclass(item, _CTYPES_RECORDS) else _held_by_ctypes(item)
         yield name, _Member(first_bit, width[0] if width else None, *layout, held)
+
+
+def _descriptor(mirror: type, name: str) -> Any:
+    """Return what ctypes made for a field. A subclass may hide it, as with a property."""
+    found = (vars(base).get(name) for base in mirror.__mro__)
+    return next(it for it in found if hasattr(it, "offset"))
 
 
 def _held(dtype: Any) -> str:

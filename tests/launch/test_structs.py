@@ -26,8 +26,10 @@ struct Label { char text[6]; };
 struct Outer { double d; P p[2]; };
 struct Nest { P first; struct { int last; } rest; };
 struct Halves { int n; union { long whole; struct { int low, high; }; }; };
+struct Padded { bool on; int n; char rows[2][3]; float3 at; double d; };
+struct Whole { unsigned all : 32; unsigned char kind; unsigned rest : 3; };
 #define KERNEL(T) __global__ void take##T(T job) {}
-KERNEL(Nest) KERNEL(Halves)
+KERNEL(Nest) KERNEL(Halves) KERNEL(Padded) KERNEL(Whole)
 KERNEL(P) KERNEL(Empty) KERNEL(Tagged) KERNEL(Bits) KERNEL(Either) KERNEL(Label) KERNEL(Outer)
 __global__ void takeJob(Job job) {}
 __global__ void takeMany(P* many) {}
@@ -172,6 +174,11 @@ def record(*fields):
     return np.zeros((), list(fields))
 
 
+def padded(**changes):
+    formats = {"on": "?", "n": "i4", "rows": ("S3", 2), "at": ("f4", 3), "d": "f8"} | changes
+    return np.zeros((), np.dtype(list(formats.items()), align=True))
+
+
 _BITS = ("low", ctypes.c_uint, 3), ("high", INT, 9), ("on", INT, 1)
 _EITHER = mirror(("i", INT), ("f", FLOAT), base=ctypes.Union)
 _TWISTED = mirror(("i", FLOAT), ("f", INT), base=ctypes.Union)
@@ -189,6 +196,8 @@ _TWISTED = mirror(("i", FLOAT), ("f", INT), base=ctypes.Union)
         ("P", record(("n", "i2"), ("pad", "i2"), ("a", "f4")), "n as 2 bytes"),
         ("P", record(("n", "i4"), ("a", "f2", 2)), "a as 4 bytes of float16"),
         ("Outer", record(("d", "f8"), ("p", [("a", "f4"), ("n", "i4")], 2)), r"has p\.n at byte 4"),
+        ("Padded", padded(rows=("S4", 2)), r"rows as 8 bytes of bytes, .* char\[2\]\[3\]"),
+        ("Padded", padded(on="f4"), "on as 4 bytes of float32"),
         ("Bits", mirror(*_BITS[::-1])(), "low at bits 10 to 12, and the struct at bits 0 to 2"),
         ("Either", mirror(("kind", ctypes.c_char), ("u", _TWISTED), _anonymous_=["u"])(), "i as"),
     ],
@@ -218,6 +227,11 @@ def test_a_mirror_that_contradicts_the_struct_is_refused(load, name, value, mess
         ("Either", mirror(("kind", ctypes.c_char), ("f", FLOAT))()),
         ("Either", mirror(("kind", ctypes.c_char), ("u", _EITHER), _anonymous_=["u"])()),
         ("Label", record(("text", "S6"))),
+        ("Padded", padded(on="i4")),
+        ("Padded", padded(rows="S8")),
+        ("Job", record(("inputs", [("data", "u8"), ("n", "i8")], 2), ("out", "u8"))),
+        ("Whole", mirror(("all", INT, 32), ("kind", INT, 8), ("rest", INT, 3))(1, 2, 3)),
+        ("P", type("Wrapped", (mirror(("n", INT), ("a", FLOAT)),), {"n": property()})()),
     ],
 )
 def test_every_other_mirror_passes_as_it_is(send, name, value):
