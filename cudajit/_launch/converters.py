@@ -14,7 +14,7 @@ from cudajit._launch import views
 from cudajit._launch.operands import Mapped, Operands, by_name
 from cudajit._launch.pointers import Pointer
 from cudajit._launch.slots import Slot, slot_for
-from cudajit._types import records, values, wording
+from cudajit._types import mirrors, records, values, wording
 from cudajit._types.signature import Field
 from cudajit_bindings import ClosedError
 
@@ -130,6 +130,8 @@ class _Struct:
         return bytes(data)
 
     def _by_name(self, value: Any) -> Mapping[str, Any] | None:
+        if mirrors.needs_converting(value, self._ctype):
+            value = (value,)
         if not isinstance(value, tuple | list) or self._ctype.fields is None:
             return by_name(value)
         if (names := getattr(value, "_fields", ())) and self._members.keys() >= set(names):

@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import ctypes
 import math
+import re
 import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from cudajit._types import records, values
+from cudajit._types import records, values, views
 from cudajit._types.signature import CType, Field
 
 _MOST_REMEMBERED = 256
@@ -44,6 +45,8 @@ class Encoder:
         key = (kind, value.dtype, value.shape) if is_numpy else kind
         if is_numpy and key in self._checked:
             return bytes(value.tobytes())
+        if needs_converting(value, ctype):
+            raise TypeError("only the full check converts an array's items")
         data = values.encode(value, ctype)
         if is_numpy or isinstance(value, _CTYPES_RECORDS):
             check(value.dtype if is_numpy else kind, ctype)
@@ -52,6 +55,27 @@ class Encoder:
             if not (is_numpy and hasattr(kind, "mask")):  # the next one may have masked items
                 self._checked.add(key)
         return data
+
+
+def needs_converting(value: Any, ctype: CType) -> bool:
+    """Whether NumPy holds the items of a ``cuda::std::array``, but in another type."""
+    if not records.is_numpy(value) or value.dtype.kind not in "biufc":
+        return False
+    array = _inner_array(ctype)
+    if array is None or value.shape[:1] != (array.count,):
+        return False
+    element = array
+    while element.kind == "array" and element.element:
+        element = _inner_array(element.element) or element.element
+    items = _Member(0, None, value.size, value.itemsize, _held(value.dtype))
+    return value.nbytes != ctype.size or not _can_hold(items, element)
+
+
+def _inner_array(ctype: CType) -> CType | None:
+    """Return the C array inside a ``cuda::std::array``, or None for any other type."""
+    is_array = re.match("(const )?cuda::std::array<", views.plain_spelling(ctype.spelling))
+    inner = ctype.fields[0].type if is_array and ctype.fields else None
+    return inner if inner and inner.kind == "array" else None
 
 
 def check(mirror: Any, ctype: CType, path: str = "") -> None:

@@ -26,8 +26,11 @@ TYPES = {
     "aligned": "s::mdspan<float, Plane, s::layout_right, s::aligned_accessor<float, 64>>",
     "odd": "s::mdspan<float, Plane, s::layout_right, Odd>",
     "nested": "Holder",
+    "pair": "s::array<double, 2>",
+    "square": "s::array<s::array<float, 2>, 2>",
 }
 SOURCE = """
+#include <cuda/std/array>
 #include <cuda/std/mdspan>
 #include <cuda/std/span>
 namespace s = cuda::std;
@@ -125,6 +128,16 @@ def test_a_view_in_a_struct_follows_the_same_rules(send, memory):
     assert send("nested", (7, memory)) == struct.pack("<i4xQ4i", 7, memory.handle, 64, 3, 3, 1)
     with pytest.raises(ValueError, match=r"view\.x: expected an array of rank 2"):
         send("nested", {"n": 7, "x": memory[0]})
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64", "float32", "float64"])
+def test_a_std_array_takes_a_numpy_arrays_items_whatever_their_size(send, dtype):
+    assert send("pair", np.array([1, 2], dtype)) == struct.pack("<2d", 1, 2)
+    assert send("square", np.array([[1, 2], [3, 4]], dtype)) == struct.pack("<4f", 1, 2, 3, 4)
+
+
+def test_a_std_array_still_takes_its_bytes(send):
+    assert send("pair", np.arange(16, dtype="uint8")) == bytes(range(16))
 
 
 def test_records_are_elements(send, program, memory):
