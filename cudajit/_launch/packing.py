@@ -9,7 +9,7 @@ from cudajit._launch import pointers, slots
 from cudajit._launch.converters import REFUSALS, Converter, FieldError
 from cudajit._launch.operands import Mapped, Operands, unwrap
 from cudajit._launch.slots import Frame
-from cudajit._types import records, values, wording
+from cudajit._types import records, values, views, wording
 from cudajit._types.signature import POINTER_SIZE, Signature
 
 _MOST_PARAMETER_BYTES = 4096  # what drivers that cannot describe a kernel commonly allow
@@ -108,7 +108,7 @@ def _frame(pieces: Sequence[bytes], spare: int = 0) -> Frame:
 
 def _brief(signature: Signature) -> str:
     """A template library's signature can fill a page, and would bury what is wrong."""
-    if len(text := str(signature)) <= _LONGEST_SIGNATURE:
+    if len(text := views.plain_spelling(str(signature))) <= _LONGEST_SIGNATURE:
         return text
     types = ", ".join(wording.brief(parameter) for parameter in signature.parameters)
     shown = types if len(types) <= _LONGEST_SIGNATURE else "..."

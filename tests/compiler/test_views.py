@@ -124,6 +124,11 @@ def test_an_array_that_does_not_fit_is_refused(send, memory, name, changes, erro
         send(name, view(memory, **{"shape": (2, 3)} | changes))
 
 
+def test_an_error_spells_a_view_as_its_user_does(send):
+    with pytest.raises(TypeError, match=r"of span\(cuda::std::span<float, dynamic_extent>\): "):
+        send("span", 1.5)
+
+
 def test_a_view_in_a_struct_follows_the_same_rules(send, memory):
     assert send("nested", (7, memory)) == struct.pack("<i4xQ4i", 7, memory.handle, 64, 3, 3, 1)
     with pytest.raises(ValueError, match=r"view\.x: expected an array of rank 2"):
