@@ -10,7 +10,7 @@ import ctypes
 import math
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from cudajit._types import records, values, views
@@ -85,7 +85,22 @@ def check(mirror: Any, ctype: CType, path: str = "") -> None:
         return
     for field in fields:
         if field.name in members and field.bit_range:
-            _compare(members[field.name], field, path + field.name)
+            member = members[field.name]
+            if isinstance(mirror, type) and _is_widened(member, field, members.values()):
+                member = member._replace(itemsize=field.type.size)
+            _compare(member, field, path + field.name)
+
+
+def _is_widened(member: _Member, field: Field, members: Iterable[_Member]) -> bool:
+    """Whether padding, which ctypes zeroes, fills up an integer: a c_int for a size_t, say."""
+    is_narrow = (
+        member.holds == "integer" and member.items == 1 and member.itemsize < field.type.size
+    )
+    return (
+        is_narrow
+        and field.type.kind in ("int", "enum")
+        and not any(it.first_bit in field.bit_range[1:] for it in members)
+    )
 
 
 def _is_needed(field: Field, fields: tuple[Field, ...]) -> bool:

@@ -16,6 +16,7 @@ from tests.launch.producers import InterfaceArray
 
 SOURCE = """
 struct P { int n; float a; };
+struct Sized { size_t n; double d; };
 struct Input { const float* data; int n; };
 struct Job { Input inputs[2]; float* out; };
 struct Empty {};
@@ -29,7 +30,7 @@ struct Halves { int n; union { long whole; struct { int low, high; }; }; };
 struct Padded { bool on; int n; char rows[2][3]; float3 at; double d; };
 struct Whole { unsigned all : 32; unsigned char kind; unsigned rest : 3; };
 #define KERNEL(T) __global__ void take##T(T job) {}
-KERNEL(Nest) KERNEL(Halves) KERNEL(Padded) KERNEL(Whole)
+KERNEL(Nest) KERNEL(Halves) KERNEL(Padded) KERNEL(Whole) KERNEL(Sized)
 KERNEL(P) KERNEL(Empty) KERNEL(Tagged) KERNEL(Bits) KERNEL(Either) KERNEL(Label) KERNEL(Outer)
 __global__ void takeJob(Job job) {}
 __global__ void takeMany(P* many) {}
@@ -197,6 +198,7 @@ _TWISTED = mirror(("i", FLOAT), ("f", INT), base=ctypes.Union)
         ("P", record(("n", "i4"), ("a", "f2", 2)), "a as 4 bytes of float16"),
         ("Outer", record(("d", "f8"), ("p", [("a", "f4"), ("n", "i4")], 2)), r"has p\.n at byte 4"),
         ("Padded", padded(rows=("S4", 2)), r"rows as 8 bytes of bytes, .* char\[2\]\[3\]"),
+        ("Sized", mirror(("n", INT), ("more", INT), ("d", ctypes.c_double))(), "n as 4 bytes"),
         ("Padded", padded(on="f4"), "on as 4 bytes of float32"),
         ("Bits", mirror(*_BITS[::-1])(), "low at bits 10 to 12, and the struct at bits 0 to 2"),
         ("Either", mirror(("kind", ctypes.c_char), ("u", _TWISTED), _anonymous_=["u"])(), "i as"),
@@ -228,6 +230,7 @@ def test_a_mirror_that_contradicts_the_struct_is_refused(load, name, value, mess
         ("Either", mirror(("kind", ctypes.c_char), ("u", _EITHER), _anonymous_=["u"])()),
         ("Label", record(("text", "S6"))),
         ("Padded", padded(on="i4")),
+        ("Sized", mirror(("n", INT), ("d", ctypes.c_double))(7, 1)),
         ("Padded", padded(rows="S8")),
         ("Job", record(("inputs", [("data", "u8"), ("n", "i8")], 2), ("out", "u8"))),
         ("Whole", mirror(("all", INT, 32), ("kind", INT, 8), ("rest", INT, 3))(1, 2, 3)),
