@@ -98,7 +98,10 @@ def _installer(folder: str) -> list[str]:
         raise GeneratorError("fetching the headers takes pip or uv, and neither is installed.")
     tags = ["manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, 35))]
     platform = [] if native else [f"--platform={tag}_x86_64" for tag in tags]
-    options = ["--no-input", "--progress-bar=raw", "--dest", folder, *platform]
+    # Before 24.1, pip refuses this kind of progress. It still tells each wheel's size.
+    is_recent = installed(["pip>=24.1"])
+    bar = ["--progress-bar=raw"] if is_recent else []
+    options = ["--no-input", *bar, "--dest", folder, *platform]
     return [sys.executable, "-m", "pip", "download", *options]
 
 

@@ -19,7 +19,7 @@ from generator import commands
 from generator.errors import GeneratorError
 from generator.library import load_libraries
 from generator.selection import select
-from generator.toolkit import load_headers, pin, releases
+from generator.toolkit import load_headers, pin, releases, wheels
 
 TEXTS = {"cuda.h": "driver 99.1\n", "cudaTypedefs.h": "types\n", "nvJitLink.h": "link 99.1\n"}
 
@@ -228,6 +228,16 @@ def test_a_download_shows_its_size_and_its_progress(index, further, installer, m
     assert "Fetching the wheels with the headers of cufft" in said
     assert re.search(r"fft(-1\.0)?: (12\.0 MB|11\.4MiB)", said), said
     assert "100%  12 of 12 MB" in said or "fft: done" in said
+
+
+@pytest.mark.parametrize(("version", "is_asked"), [("24.0", False), ("24.1", True)])
+def test_only_a_pip_that_has_raw_progress_is_asked_for_it(tmp_path, monkeypatch, version, is_asked):
+    (folder := tmp_path / f"pip-{version}.dist-info").mkdir()
+    (folder / "METADATA").write_text(f"Name: pip\nVersion: {version}\n")
+    found = functools.partial(wheels.distributions, path=[str(tmp_path)])
+    monkeypatch.setattr(wheels, "distributions", found)
+    monkeypatch.delenv("UV", raising=False)
+    assert ("--progress-bar=raw" in wheels._installer("there")) is is_asked
 
 
 def test_a_download_that_was_asked_for_and_fails_is_an_error_and_costs_no_other(index, further):
