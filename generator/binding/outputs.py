@@ -15,6 +15,13 @@ def out(draft: Draft, parameter: Parameter, role: Role) -> None:
         name = role.type.rstrip(" *")
         if name not in (*NUMBERS, "void") or role.type == "void":
             raise Unbindable(f"an override has the type {role.type}, which is no number or address")
+        # A cell of another type than the prototype's might be too small for what is written.
+        is_address = name != role.type and draft.scope.target(target) is not None
+        if not (is_address or draft.scope.builtin(target) == "void" or spell(target) == role.type):
+            raise Unbindable(
+                f"an override has the type {role.type} for {parameter.name}, "
+                f"which points to {spell(target)}"
+            )
         target = Named(name) if name == role.type else Pointer(Named(name))
     python = draft.types.of(target)
     if isinstance(draft.scope.declaration(target), Record):

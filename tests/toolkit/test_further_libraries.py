@@ -102,6 +102,10 @@ def test_the_pin_has_every_library_of_ours():
         (MINE_TOML + OVERRIDE + 'roles.values = "gpu"', "override 1: values: unknown role"),
         (MINE_TOML + OVERRIDE + 'roles.value = "device"', "override 1: mineFill has no parameter"),
         (MINE_TOML + OVERRIDE + 'roles.n = "device"', "mineFill: an override takes int for a"),
+        (
+            MINE_TOML + OVERRIDE + 'roles.values = { role = "out", type = "char" }',
+            "mineFill: an override has the type char for values, which points to mineNumber",
+        ),
         (MINE_TOML + "flags = [", "Invalid value"),
     ],
 )
