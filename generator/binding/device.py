@@ -19,9 +19,11 @@ def array(draft: Draft, parameter: Parameter, role: Role) -> None:
         arguments.append(draft.evaluate(role.length))
     if place := _place(draft, role):
         arguments.append(f"on_device={place}")
+    # No function is told a stride for a table of pointers.
+    is_table = dtype_of(draft.target(parameter.type), draft.scope) == ADDRESSES
     switches = {
         "writable": is_written,
-        "strided": draft.library.takes_strides and not role.length,
+        "strided": draft.library.takes_strides and not (role.length or is_table),
         "or_bytes": role.dtype,
     }
     arguments += [f"{name}=True" for name, is_on in switches.items() if is_on]

@@ -1,4 +1,8 @@
-"""What cuRAND and NVTX do without a GPU."""
+"""What cuRAND and NVTX do without a GPU, and what cuBLAS's wrappers refuse."""
+
+import sys
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -33,3 +37,31 @@ def test_nvtx_says_that_no_profiler_listens():
     assert (attributes.version, attributes.size) == (3, nvtx.NVTX_EVENT_ATTRIB_STRUCT_SIZE)
     levels = nvtx.nvtxRangePushEx(attributes), nvtx.nvtxRangePushW("é"), nvtx.nvtxRangePop()
     assert set(levels) == {nvtx.NVTX_NO_PUSH_POP_TRACKING}
+
+
+def without_the_library(monkeypatch, name):
+    """One of cuBLAS's wrappers, whose call of C does nothing and succeeds."""
+    if (wrapper := getattr(library("cublas"), name, None)) is None:
+        pytest.skip(f"this release has no {name}")
+    calls = Mock(**{f"{name}.return_value": 0})
+    monkeypatch.setattr(sys.modules[wrapper.__module__], "_calls", calls)
+    return wrapper
+
+
+def on_device(host):
+    return SimpleNamespace(__cuda_array_interface__=host.__array_interface__, host=host)
+
+
+def test_a_batch_needs_room_for_its_pivots_and_statuses(monkeypatch):
+    factor = without_the_library(monkeypatch, "cublasSgetrfBatched")
+    numbers = np.zeros(12, "int32")
+    pivots, info = on_device(numbers), on_device(numbers[:3])
+    factor(1, 4, 8, 4, pivots, info, 3)
+    factor(1, 4, 8, 4, None, info, 3)
+    for arrays, message in [
+        ((on_device(numbers[:11]), info), "P holds 11 items of int32, but 12"),
+        ((pivots, on_device(numbers[:1])), "info holds 1 items of int32, but 3"),
+        ((pivots, on_device(numbers[::4])), "info is not contiguous"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            factor(1, 4, 8, 4, *arrays, 3)

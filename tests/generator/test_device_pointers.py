@@ -175,6 +175,16 @@ def test_a_library_that_is_told_strides_takes_gaps(tmp_path):
     assert toy.toyRead(on_device(FLOATS[1::2])) == FLOATS.ctypes.data + 4
 
 
+def test_a_table_of_pointers_may_never_have_gaps(tmp_path):
+    toml = 'pointers = "device"\ntakes_strides = true'
+    made = Toy(tmp_path, "size_t toyTable(float *const rows[]);", toml)
+    toy = made.load("size_t toyTable(float *const rows[]) { return (size_t)rows; }")
+    table = np.zeros(4, "uint64")
+    assert toy.toyTable(on_device(table)) == table.ctypes.data
+    with pytest.raises(ValueError, match="rows is not contiguous"):
+        toy.toyTable(on_device(table[::2]))
+
+
 def test_each_kind_of_pointee_has_its_dtype(toy):
     brain = SimpleNamespace(**vars(on_device(FLOATS.view("V2"))) | {"dtype": "bfloat16"})
     floats = on_device(FLOATS)
