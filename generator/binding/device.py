@@ -14,7 +14,8 @@ ROLES = ("device", "scalar", "scalar_out")
 def array(draft: Draft, parameter: Parameter, role: Role) -> None:
     is_written = role.may_write(draft.target(parameter.type), draft.scope)
     dtype, of_what = _dtype(draft, parameter, role)
-    arguments = [draft.take(parameter, "DeviceArray"), dtype]
+    is_on_host = role.on_device == "False"
+    arguments = [draft.take(parameter, "Memory" if is_on_host else "DeviceArray"), dtype]
     if role.length:
         arguments.append(draft.evaluate(role.length))
     if place := _place(draft, role):
@@ -25,13 +26,16 @@ def array(draft: Draft, parameter: Parameter, role: Role) -> None:
         "writable": is_written,
         "strided": draft.library.takes_strides and not (role.length or is_table),
         "or_bytes": role.dtype,
+        "buffer_only": role.buffer_only,
     }
     arguments += [f"{name}=True" for name, is_on in switches.items() if is_on]
     draft.arguments[parameter.name] = f"_arrays.pointer({', '.join(arguments)})"
-    note = f"A {'writable ' * is_written}device array{of_what}, or an address."
+    side = "host" if is_on_host else "device"
+    otherwise = "" if role.buffer_only else ", or an address"
+    note = f"A {'writable ' * is_written}{side} array{of_what}{otherwise}."
     if role.follows:
         note += f" If ``{role.follows}`` was made for the host, an array on the host."
-    elif role.on_device:
+    elif role.on_device and not is_on_host:
         note += " If the pointer mode is the host's, an array on the host."
     draft.notes[parameter.name] = note
 

@@ -21,7 +21,7 @@ KEYS = {
     "image": ("count", "kept_by"),
     "memory": ("length", "read_only", "kept_by", "buffer_only"),
     "address": (),
-    "device": ("dtype", "length", "read_only", "on_device", "follows"),
+    "device": ("dtype", "length", "read_only", "on_device", "follows", "buffer_only"),
     "scalar": ("dtype", "complex_if", "on_device", "read_only"),
     "scalar_out": ("dtype", "complex_if", "on_device"),
     "attribute_in": ("key", "count", "by_value"),
@@ -56,7 +56,7 @@ UNKNOWN_LENGTH = "(how many)"
 """What the report puts where a person must find the length out."""
 _CHOICES = {"lives": ("call", "once", "queued", "forever"), "on_failure": ("also", "only")}
 _EXPRESSIONS = ("length", "repeats", "equals", "padding", "dtype", "complex_if", "on_device")
-_NAME = re.compile(r"\b(?!(?:if|else|or|and|not|in)\b)[A-Za-z_]\w*")
+_NAME = re.compile(r"\b(?!(?:if|else|or|and|not|in|False)\b)[A-Za-z_]\w*")
 
 
 @dataclass(frozen=True)

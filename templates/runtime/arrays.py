@@ -29,11 +29,14 @@ def pointer(
     writable: bool = False,
     strided: bool = False,
     or_bytes: bool = False,
+    buffer_only: bool = False,
 ) -> Any:
     """An array of at least ``length`` items, or with no ``dtype`` bytes. An address is unchecked.
 
     With ``on_device`` false, the library will follow the pointer on the host.
     """
+    if buffer_only and (value is None or is_number(value)):
+        raise TypeError(f"{name} must be an array, not {type(value).__name__}")
     if type(value) is int or value is None:
         return ffi.cast(VOID_POINTER, check.uint64(value or 0, name))
     if isinstance(value, ffi.CData):

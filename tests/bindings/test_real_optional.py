@@ -65,3 +65,21 @@ def test_a_batch_needs_room_for_its_pivots_and_statuses(monkeypatch):
     ]:
         with pytest.raises(ValueError, match=message):
             factor(1, 4, 8, 4, *arrays, 3)
+
+
+def test_the_factors_of_groups_have_the_type_of_the_computation(monkeypatch):
+    multiply, two = without_the_library(monkeypatch, "cublasGemmGroupedBatchedEx"), [1, 1]
+
+    def call(alpha):
+        shapes, matrices = [two] * 5, (8, 0, two)
+        compute = library("cublas").CUBLAS_COMPUTE_32F
+        multiply(1, *shapes, alpha, *matrices, *matrices, np.float32(two), *matrices, two, compute)
+
+    call(np.float32(two))
+    for alpha, error, message in [
+        (np.float64(two), TypeError, "must be an array of float32, not of float64"),
+        (np.float32([1]), ValueError, "holds 1 items of float32, but 2 are needed"),
+        (on_device(np.float32(two)), TypeError, "is on the device"),
+    ]:
+        with pytest.raises(error, match=f"alpha_array {message}"):
+            call(alpha)

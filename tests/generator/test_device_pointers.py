@@ -185,6 +185,21 @@ def test_a_table_of_pointers_may_never_have_gaps(tmp_path):
         toy.toyTable(on_device(table[::2]))
 
 
+def test_an_array_on_the_host_may_refuse_a_number_for_its_address(tmp_path):
+    toml = """
+    [[override]]
+    reason = "R."
+    functions = ["toyRead"]
+    roles.x = { role = "device", on_device = "False", buffer_only = true }
+    """
+    made = Toy(tmp_path, "size_t toyRead(const float *x);", toml, pinned=True)
+    toy = made.load("size_t toyRead(const float *x) { return (size_t)x; }")
+    assert toy.toyRead(FLOATS) == FLOATS.ctypes.data
+    for value in (1, np.int64(1), 1.0, None):
+        with pytest.raises(TypeError, match="x must be an array, not"):
+            toy.toyRead(value)
+
+
 def test_each_kind_of_pointee_has_its_dtype(toy):
     brain = SimpleNamespace(**vars(on_device(FLOATS.view("V2"))) | {"dtype": "bfloat16"})
     floats = on_device(FLOATS)
