@@ -99,7 +99,9 @@ class Library:
     defines: tuple[str, ...] = ()
     linux_only: bool = False
     left_out: tuple[str, ...] = ()
-    """Patterns of the names that are not bound, and not reported either."""
+    """Patterns of the skipped names that the report need not list."""
+    never_bound: tuple[str, ...] = ()
+    """Patterns of the functions to skip although they could be bound."""
     pointers: str | None = None
     """With "device", a pointer to numbers that nothing else settles is a device array."""
     takes_strides: bool = False

@@ -36,6 +36,7 @@ def stale_entries(bound: Bound) -> list[str]:
             if macro not in header.initializers
         ),
         *(f"left_out: {name} is not skipped" for name in library.left_out if _lacks(skipped, name)),
+        *(f"never_bound: no function is {it}" for it in library.never_bound if _lacks(skipped, it)),
         *(
             f"presets: no {struct} has both the field {field} and the constant {value}"
             for struct, fields in library.presets.items()

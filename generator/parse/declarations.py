@@ -84,7 +84,7 @@ class _Reader:
         self.tags = {tag: name for header in used for tag, name in header.tags.items()}
         self.types = TypeReader({}, frozenset(), {}, ())
         self._unit, self._source, self._handles = unit, source, library.handles
-        self._left_out = library.left_out
+        self._never_bound = library.never_bound
         self._parser = Parser(self.given)
         self._nodes: list[c_ast.Node] = []
 
@@ -160,7 +160,7 @@ class _Reader:
             if name not in functions or expansions.get(name) == declaration.name:
                 with self._skipping(name, line):
                     function = self._function(node, name, line)
-                    if any_matches(self._left_out, name):
+                    if any_matches(self._never_bound, name):
                         raise Unbindable("its library's TOML file leaves it out")
                     functions[name] = function
         return tuple(functions.values())

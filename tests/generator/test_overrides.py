@@ -50,6 +50,8 @@ def test_it_does_not_apply_to_another_signature(header, tmp_path):
         (override('types = ["int *", "char *"]\nroles.items = "out"'), r"of type char \*"),
         ('presets."toy*" = { version = 1 }', "no toy. has both the field version"),
         ('left_out = ["toyGone"]', "toyGone is not skipped"),
+        ('left_out = ["toy*"]', r"toy\* is not skipped"),  # it unbinds nothing
+        ('never_bound = ["toyGone"]', "no function is toyGone"),
         ('field_roles."toy*.name" = "text"', "name is not declared"),
         ('flags = ["toyBits"]', "toyBits is not declared"),
         ('describe_status = "toyExplain"', "toyExplain is not declared"),
