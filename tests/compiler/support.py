@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -60,3 +61,16 @@ def commands_naming(path):
         with contextlib.suppress(OSError):
             found.append(file.read_text(errors="replace"))
     return [command for command in found if str(path) in command]
+
+
+@contextlib.contextmanager
+def interruptible(code, *arguments, **environment):
+    """Start Python as a terminal would, even from a background job, which ignores Ctrl-C."""
+    start = "import os, signal; os.setsid(); signal.signal(2, signal.default_int_handler)\n"
+    process = start_python(start + code, *arguments, **environment)
+    try:
+        yield process
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.communicate()

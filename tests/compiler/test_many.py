@@ -13,7 +13,7 @@ import pytest
 
 import cudajit
 from cudajit_bindings import CompileError
-from tests.compiler.support import SAXPY, build, commands_naming, output_of, start_python
+from tests.compiler.support import SAXPY, build, commands_naming, interruptible, output_of
 
 STORE = "__global__ void k(int* p) { *p = VALUE; }"
 SLOW = "#include <cub/block/block_radix_sort.cuh>"
@@ -124,12 +124,12 @@ def test_ctrl_c_stops_the_workers(tmp_path):
         except KeyboardInterrupt:
             print("stopped")
     """
-    process = start_python(code, tmp_path)
-    while len(commands_naming(tmp_path / "mark")) < 2:
-        assert process.poll() is None, process.communicate()
-        time.sleep(0.05)
-    process.send_signal(signal.SIGINT)
-    assert (output_of(process), commands_naming(tmp_path / "mark")) == ("stopped", [])
+    with interruptible(code, tmp_path) as process:
+        while len(commands_naming(tmp_path / "mark")) < 2:
+            assert process.poll() is None, process.communicate()
+            time.sleep(0.05)
+        process.send_signal(signal.SIGINT)
+        assert (output_of(process), commands_naming(tmp_path / "mark")) == ("stopped", [])
 
 
 @pytest.mark.parametrize(

@@ -340,19 +340,18 @@ def test_it_needs_no_nvrtc(tmp_path):
 )
 def test_ctrl_c_stops_it_and_leaves_nothing_behind(call, send, scratch):
     code = f"""if True:
-        import os, cudajit
+        import cudajit
         from concurrent.futures import ThreadPoolExecutor
-        os.setsid()
         variant = dict(source={SLOW!r}, compiler="nvcc", arch=90, cache=False)
         cudajit.{call}
     """
-    process = start_python(code, TMPDIR=str(scratch))
-    while not any("cicc" in command for command in support.commands_naming(scratch)):
-        assert process.poll() is None, process.communicate()
-        time.sleep(0.05)
-    send(process.pid, signal.SIGINT)
-    assert process.communicate(timeout=20)[1].count("KeyboardInterrupt") == 1
-    assert (support.commands_naming(scratch), list(scratch.iterdir())) == ([], [])
+    with support.interruptible(code, TMPDIR=str(scratch)) as process:
+        while not any("cicc" in command for command in support.commands_naming(scratch)):
+            assert process.poll() is None, process.communicate()
+            time.sleep(0.05)
+        send(process.pid, signal.SIGINT)
+        assert process.communicate(timeout=20)[1].count("KeyboardInterrupt") == 1
+        assert (support.commands_naming(scratch), list(scratch.iterdir())) == ([], [])
 
 
 def test_a_killed_helper_is_not_taken_for_a_fault_of_the_source(write):
