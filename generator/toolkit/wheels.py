@@ -42,6 +42,7 @@ def downloaded(
         command = [*_installer(folder), "--no-deps", "--only-binary=:all:", *requirements]
         # pip's default of five retries would keep an offline user waiting.
         environment = {"PIP_RETRIES": "2", **os.environ, "PIP_REQUIRE_VIRTUALENV": "0"}
+        environment["UV_NO_WRAP"] = "1"  # or its last line is only the end of its complaint
         status, complaint = progress.run(command, environment, show=show)
         if status:
             if "No space left on device" in complaint:

@@ -240,7 +240,10 @@ def test_only_a_pip_that_has_raw_progress_is_asked_for_it(tmp_path, monkeypatch,
     assert ("--progress-bar=raw" in wheels._installer("there")) is is_asked
 
 
-def test_a_download_that_was_asked_for_and_fails_is_an_error_and_costs_no_other(index, further):
+def test_a_download_that_was_asked_for_and_fails_is_an_error_and_costs_no_other(
+    index, further, monkeypatch
+):
+    monkeypatch.setenv("COLUMNS", "40")
     (index / "nvidia_nccl_cu99-2.1-py3-none-any.whl").unlink()
     with pytest.raises(GeneratorError, match=r"cannot download.*nvidia-nccl-cu99"):
         load_headers("99.4.0", None, select("cufft nccl"))
