@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import cudajit
-from cudajit_bindings import CompileError, nvjitlink
+from cudajit_bindings import CompileError
 from tests.compiler.support import build, signatures
 from tests.support.gcc import shared_library
 
@@ -161,6 +161,8 @@ def test_a_kernel_that_launches_kernels_gets_the_device_runtime(kind, monkeypatc
 
 def test_an_nvjitlink_that_exports_no_plain_names_links(tmp_path):
     """Those of CUDA 12.0 to 12.2 are such. This one passes each call on to the real library."""
+    from cudajit_bindings import nvjitlink  # which the bindings of CUDA 11 lack
+
     names = [name for name in nvjitlink.linking.__all__ if name != "nvJitLinkVersion"]
     source = f"""#include <dlfcn.h>
     #define PASS_ON(name) int __##name##_12_0(long a, long b, long c, long d, long e) {{ \\
