@@ -88,8 +88,7 @@ def _own(jobs: Iterable[_Job], workers: int | None) -> Workers:
     if "nvrtc" in compilers:  # a search in another process could end elsewhere
         environment["CUDAJIT_NVRTC_LIBRARY"] = library_of(nvrtc).path
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
-    # Only nvcc has files to remove. NVRTC would not notice the signal until it is done.
-    return Workers(workers or cores or 1, environment, grace=5 if "nvcc" in compilers else 0)
+    return Workers(workers or cores or 1, environment, runs_tools="nvcc" in compilers)
 
 
 def _run(jobs: dict[int, _Job], executor: Executor) -> Iterator[tuple[int, Outcome]]:

@@ -12,6 +12,7 @@ import pickle
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -32,10 +33,14 @@ _MARK = b"cudajit: an answer follows\n"
 class Workers(Executor):
     """Each thread owns a process, and waits for its answers. A crash fails only one call."""
 
-    def __init__(self, count: int, environment: Mapping[str, str], grace: float) -> None:
-        """`grace` is how many seconds a busy worker gets to clean up when it is stopped."""
+    def __init__(self, count: int, environment: Mapping[str, str], *, runs_tools: bool) -> None:
+        """`runs_tools` says that the calls may start programs and make temporary files."""
         self._threads = ThreadPoolExecutor(count, "cudajit-worker")
-        self._environment, self._grace = {**os.environ, **environment}, grace
+        self._environment = {**os.environ, **environment}
+        # A worker that is stopped while it removes its files leaves some, so we remove them all.
+        self._scratch = tempfile.TemporaryDirectory(prefix="cudajit-") if runs_tools else None
+        if self._scratch:
+            self._environment["TMPDIR"] = self._scratch.name
         self._by_thread: dict[int, subprocess.Popen[bytes]] = {}
         self._starting = threading.Lock()
         self._is_stopped = False
@@ -51,7 +56,8 @@ class Workers(Executor):
             processes = list(self._by_thread.values())
         for process in processes:
             process.terminate()
-        deadline = time.monotonic() + self._grace
+        # A worker needs time to stop its tool. One inside NVRTC would not notice the signal.
+        deadline = time.monotonic() + (5 if self._scratch else 0)
         for process in processes:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(max(deadline - time.monotonic(), 0))
@@ -59,6 +65,8 @@ class Workers(Executor):
         self._threads.shutdown()
         for process in processes:
             _close(process)
+        if self._scratch:
+            self._scratch.cleanup()
 
     def _call(self, call: bytes) -> Any:
         process = self._process()

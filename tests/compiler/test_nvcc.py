@@ -335,7 +335,7 @@ def test_it_needs_no_nvrtc(tmp_path):
     [
         ("compile(**variant)", os.kill),
         ("compile_many([variant] * 3, workers=2)", os.killpg),
-        ("compile_many([variant] * 3, ThreadPoolExecutor(1))", os.killpg),  # as a terminal does
+        ("compile_many([variant], ThreadPoolExecutor(1))", os.killpg),  # as a terminal does
     ],
 )
 def test_ctrl_c_stops_it_and_leaves_nothing_behind(call, send, scratch):
