@@ -36,6 +36,11 @@ CURRENT_STREAM = CurrentStream()
 CURRENT_STREAM.__module__ = "cudajit"  # pickles hold this name, so it is the public one
 
 StreamLike: TypeAlias = "SupportsCudaStream | CurrentStream | cu.CUstream | int | None"
+"""A stream of any library, or None for the default stream.
+
+A `Stream`, PyTorch's or CuPy's stream, any other object with ``__cuda_stream__``, a `CUstream`, an
+address, or `CURRENT_STREAM`.
+"""
 
 
 def as_stream(

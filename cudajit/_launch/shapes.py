@@ -10,6 +10,7 @@ from cudajit_bindings import driver as cu
 
 Dim3 = tuple[int, int, int]
 Extent: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
+"""The size of a grid, a block or a cluster: one integer, or up to three as ``(x, y, z)``."""
 
 
 class Config:

@@ -11,6 +11,7 @@ from cudajit._ownership.resources import Claim, Claimant, with_claim
 from cudajit._types.dtypes import DType
 
 MemoryKind: TypeAlias = Literal["device", "pinned", "managed"]
+"""On the GPU, page-locked on the host, or moving between the two as each touches it."""
 B = TypeVar("B", bound="Spanning")
 
 
