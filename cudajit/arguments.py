@@ -9,11 +9,12 @@ from cudajit._launch import operands, tensor_maps
 from cudajit._launch.operands import Mapped, WrappedArray, unwrap
 from cudajit._ownership import registry
 from cudajit._types import wording
+from cudajit._types.annotations import GpuArray, Shape
 
 __all__ = ["TensorMap", "strided", "tensor_map", "untyped"]
 
 
-def strided(array: object) -> object:
+def strided(array: GpuArray) -> GpuArray:
     """Let an array that is not contiguous go to a pointer, as the address of its first element.
 
     The kernel must know the strides. All other checks stay, and the array is ordered and kept.
@@ -22,7 +23,7 @@ def strided(array: object) -> object:
     return WrappedArray(bare, True, is_untyped)
 
 
-def untyped(array: object) -> object:
+def untyped(array: GpuArray) -> GpuArray:
     """Let an array of any dtype go to a pointer, a span or an mdspan, with its bytes as they are.
 
     All other checks stay, and the array is ordered and kept.
@@ -53,8 +54,8 @@ class TensorMap(Mapped):
 
 
 def tensor_map(
-    array: object,
-    box: SupportsIndex | Sequence[SupportsIndex],
+    array: GpuArray,
+    box: Shape,
     *,
     swizzle: int | None = None,
     steps: Sequence[SupportsIndex] | None = None,

@@ -123,7 +123,8 @@ class DelimitedEvent(_EventBase):
     """An event that is recorded once, by `Stream.record`, and owned by that stream.
 
     It is destroyed when it or its stream is synchronized. From then on it counts as finished:
-    `query` is true, and waiting for it does nothing.
+    `query` is true, and waiting for it does nothing. `blocking_sync` and `interprocess` are as for
+    an `Event`, and `external` as for `Event.record`.
     """
 
     __slots__ = ("_stream_address",)

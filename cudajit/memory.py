@@ -8,7 +8,7 @@ import operator
 import os
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal, Self, SupportsIndex, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Self, SupportsIndex
 
 from cudajit._interop import copies, export
 from cudajit._interop.streams import StreamLike, as_stream
@@ -20,6 +20,7 @@ from cudajit._ownership.resources import Claim
 from cudajit._ownership.shares import CLOSED
 from cudajit._reexport import reexport
 from cudajit._types import enums
+from cudajit._types.annotations import ArrayLike, DTypeLike, Element, HostArray, NumPyArray, Shape
 from cudajit._types.dtypes import BY_NAME, DType, as_dtype
 from cudajit._types.ipc import IpcHandle, layout_of, open_with
 from cudajit_bindings import driver as cu
@@ -33,8 +34,6 @@ else:
     __all__ = ["Buffer", "DType", "IpcHandle"]
     __all__ += ["empty", "managed", "pinned", "register", "to_device", "zeros"]
     reexport(globals(), "driver", groups=("mem", "malloc_async", "unified", "va"))
-
-_Shape: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 
 
 class Buffer(Owner, Spanning):
@@ -51,8 +50,8 @@ class Buffer(Owner, Spanning):
 
     def __init__(
         self,
-        shape: _Shape,
-        dtype: object = "uint8",
+        shape: Shape,
+        dtype: DTypeLike = "uint8",
         *,
         kind: MemoryKind = "device",
         stream: StreamLike = None,
@@ -134,7 +133,7 @@ class Buffer(Owner, Spanning):
             raise ValueError("a view must be contiguous: slice one axis, take the rest whole")
         return self._view(first * self.dtype.itemsize, shape, self.dtype)
 
-    def reshape(self, *shape: Any) -> Self:
+    def reshape(self, *shape: Shape) -> Self:
         """Return a view with another shape, in which one length may be -1."""
         lengths = list(_integers(shape[0] if len(shape) == 1 else shape))
         if lengths.count(-1) == 1 and (others := -math.prod(lengths)) > 0:
@@ -143,7 +142,7 @@ class Buffer(Owner, Spanning):
             raise ValueError(f"cannot reshape {self.shape} to {tuple(lengths)}")
         return self._view(0, lengths, self.dtype)
 
-    def view(self, dtype: object) -> Self:
+    def view(self, dtype: DTypeLike) -> Self:
         """Return a view of the same bytes as another type. The last axis changes length to suit."""
         element = as_dtype(dtype)
         if element.itemsize == self.dtype.itemsize:
@@ -157,7 +156,7 @@ class Buffer(Owner, Spanning):
         _check_alignment(self._span.address, element)
         return self._view(0, shape, element)
 
-    def copy_from(self, source: object, stream: StreamLike = None) -> Self:
+    def copy_from(self, source: ArrayLike, stream: StreamLike = None) -> Self:
         """Copy in a contiguous array, from the host or from any device, and return this buffer.
 
         The sizes must match, and so must the dtypes unless one side is plain bytes.
@@ -165,11 +164,11 @@ class Buffer(Owner, Spanning):
         copies.copy(self._span, source, stream, inward=True)
         return self
 
-    def copy_to(self, target: object, stream: StreamLike = None) -> None:
+    def copy_to(self, target: ArrayLike, stream: StreamLike = None) -> None:
         """Copy out to a contiguous, writable array, on the host or on any device."""
         copies.copy(self._span, target, stream, inward=False)
 
-    def fill(self, value: object, stream: StreamLike = None) -> Self:
+    def fill(self, value: Element, stream: StreamLike = None) -> Self:
         """Set every element to a number, or to the given bytes of one, and return this buffer."""
         self._claim.hold()
         target = as_stream(stream, self._claim.resource.context)
@@ -178,7 +177,7 @@ class Buffer(Owner, Spanning):
             target.synchronize()
         return self
 
-    def to_numpy(self, stream: StreamLike = None) -> Any:
+    def to_numpy(self, stream: StreamLike = None) -> NumPyArray:
         """Return a copy as a NumPy array, once the work queued on `stream` so far has ended."""
         import numpy
 
@@ -290,28 +289,28 @@ class Buffer(Owner, Spanning):
         return self._repr(self._span.address, f"{self.dtype}{list(self.shape)}", memory)
 
 
-def empty(shape: _Shape, dtype: object = "uint8", *, stream: StreamLike = None) -> Buffer:
+def empty(shape: Shape, dtype: DTypeLike = "uint8", *, stream: StreamLike = None) -> Buffer:
     """Allocate uninitialized device memory, in the order of `stream` if one is given."""
     return Buffer(shape, dtype, stream=stream)
 
 
-def zeros(shape: _Shape, dtype: object = "uint8", *, stream: StreamLike = None) -> Buffer:
+def zeros(shape: Shape, dtype: DTypeLike = "uint8", *, stream: StreamLike = None) -> Buffer:
     """Like `empty`, with every byte zero."""
     buffer = Buffer(shape, dtype, stream=stream)
     return buffer.fill(bytes(buffer.dtype.itemsize), stream)
 
 
-def pinned(shape: _Shape, dtype: object = "uint8") -> Buffer:
+def pinned(shape: Shape, dtype: DTypeLike = "uint8") -> Buffer:
     """Allocate page-locked host memory, which copies without blocking and which kernels can use."""
     return Buffer(shape, dtype, kind="pinned")
 
 
-def managed(shape: _Shape, dtype: object = "uint8") -> Buffer:
+def managed(shape: Shape, dtype: DTypeLike = "uint8") -> Buffer:
     """Allocate memory that moves between the host and the devices as each touches it."""
     return Buffer(shape, dtype, kind="managed")
 
 
-def to_device(array: object, *, stream: StreamLike = None) -> Buffer:
+def to_device(array: ArrayLike, *, stream: StreamLike = None) -> Buffer:
     """Copy an array from the host or any device into new device memory of its shape and dtype."""
     array, shape, dtype = copies.packed(array)
     home = None if stream is None else as_stream(stream, None, (array,))
@@ -320,7 +319,7 @@ def to_device(array: object, *, stream: StreamLike = None) -> Buffer:
     return with_span(Buffer, span).copy_from(array, stream)
 
 
-def register(array: object, flags: int = 0) -> Buffer:
+def register(array: HostArray, flags: int = 0) -> Buffer:
     """Page-lock an existing host array, and return it as a pinned buffer that keeps it alive.
 
     `flags` are the ``CU_MEMHOSTREGISTER_`` constants. Closing the buffer unlocks the array.

@@ -13,6 +13,7 @@ from cudajit._ownership import registry, upkeep
 from cudajit._ownership.resources import Kind, claim_new
 from cudajit._reexport import reexport
 from cudajit._types import enums
+from cudajit._types.annotations import DTypeLike
 from cudajit._types.dtypes import BY_NAME
 from cudajit._types.images import check_whole
 from cudajit._types.signature import Signature
@@ -84,7 +85,7 @@ class Module(Owner):
     def __getitem__(self, name: str) -> Kernel:
         return self.function(name)
 
-    def variable(self, name: str, dtype: object = "uint8") -> Buffer:
+    def variable(self, name: str, dtype: DTypeLike = "uint8") -> Buffer:
         """Return a ``__device__``, ``__constant__`` or ``__managed__`` global as a view.
 
         The view holds the module.
