@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import cudajit
-from benchmarks import calls, compiles, host, launches
+from benchmarks import calls, compiles, first_result, host, launches, runtime_calls
 from benchmarks.results import Report, Result, details, summary
 from cudajit_bindings import driver as cu
 from cudajit_bindings import nvrtc
@@ -34,10 +34,12 @@ BENCHMARKS = {
     "launch": Benchmark(launches.with_peers),
     "cffi": Benchmark(launches.unaccelerated, own_process={"CUDAJIT_NO_SPEEDUPS": "1"}),
     "calls": Benchmark(calls.small_calls),
+    "runtime": Benchmark(runtime_calls.small_calls),
     "copy": Benchmark(calls.large_copy),
     "memory": Benchmark(launches.memory_growth, own_process={}),
     "empty": Benchmark(host.empty_call, needs_gpu=False),
     "import": Benchmark(host.imports, needs_gpu=False),
+    "first": Benchmark(first_result.cached_kernel),
     "compile": Benchmark(compiles.cold, needs_gpu=False),
     "cache": Benchmark(compiles.cached, needs_gpu=False),
     "many": Benchmark(compiles.many, needs_gpu=False),

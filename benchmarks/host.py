@@ -44,7 +44,7 @@ def imports(rounds: int) -> Report:
         ]
         samples = race(contenders, calls=1, rounds=max(rounds // 8, 3))
     work = "import of `driver` and `nvrtc`, with a function from each"
-    return Report([compare(work, samples, "cudajit", PEERS, 0.5)], {work: samples})
+    return Report([compare(work, samples, "cudajit", PEERS, 0.3)], {work: samples})
 
 
 def empty_call(rounds: int) -> Report:
