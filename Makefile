@@ -15,7 +15,7 @@ TESTS :=
 WORKERS := auto
 PRELOAD :=
 # The tests that make calls through the bindings, and so may reach the accelerator.
-CALLING_TESTS := $(addprefix tests/,bindings facade faults launch runtime speedups)
+CALLING_TESTS := tests/benchmarks tests/bindings tests/cudajit --ignore tests/cudajit/compiler
 
 # A PYTHON of another version than that of .venv gets an environment of its own.
 version_of = $(shell "$1" -c 'import sys; \
@@ -64,7 +64,7 @@ help:
 	@echo 'make pin CUDA=13.5                 make a release the default'
 	@echo 'make docs                          the manual and the reference, in docs/_build/html'
 	@echo 'make lint                          ruff, import-linter and mypy'
-	@echo 'make test [PYTHON=python3.14t] [TESTS=tests/docs]   the tests that need no GPU'
+	@echo 'make test [PYTHON=python3.14t] [TESTS=tests/generator]   the tests that need no GPU'
 	@echo 'make test CUDA=12.9.1 | HEADERS=dir   the tests of the bindings, for those headers'
 	@echo 'make test-no-speedups              the tests that make calls, without the C accelerator'
 	@echo 'make test-asan                     the same, with it under AddressSanitizer'
@@ -96,7 +96,7 @@ lint: $(VENV_DIR)/.has-dev $(BINDINGS)
 		$$([ -f generated/cudajit-stubs/cublas.pyi ] || echo --exclude=examples/cublas_gemm.py)
 
 # The tests get bindings of their own, because those in generated/ may be of any release.
-# xdist would start the files with few tests last, and the site's takes minutes.
+# xdist must keep the order of tests/conftest.py, or it would start the site's long test last.
 test: $(VENV_DIR)/.has-dev
 	$(VENV) $(GENERATE) --dest="$${DEST:-build/test}" --quiet
 	PYTHONPATH="$${DEST:-build/test}" $(PRELOAD) $(VENV) $(ACCELERATE)
@@ -126,7 +126,7 @@ test-asan: $(VENV_DIR)/.has-dev
 test-free-threaded:
 	@$(MAKE) --no-print-directory test DEST=build/free-threaded \
 		PYTHON="$(if $(filter %t,$(WANTED)),$(PYTHON),python3.14t)" \
-		TESTS='$(or $(TESTS),--dist load tests/faults -k "soak or ctrl_c")'
+		TESTS='$(or $(TESTS),--dist load tests/cudajit/ownership/faults -k "soak or ctrl_c")'
 
 # Each has a folder of its own, so that `make -j` can run them side by side.
 test-releases: $(addprefix test-release-,$(RELEASES))
@@ -135,7 +135,7 @@ test-release-%: $(VENV_DIR)/.has-dev
 	@$(MAKE) --no-print-directory test CUDA=$* DEST="$${DEST:-build/test-$*}"
 
 test-install: $(VENV_DIR)/.has-dev
-	$(VENV) -m pytest -m install tests/toolkit
+	$(VENV) -m pytest -m install tests/project
 
 test-gpu: gpu-bindings
 	$(if $(DEST),CUDAJIT_TEST_BINDINGS="$$DEST") $(GPU_PYTHON) -m pytest tests/gpu --require-gpu

@@ -16,11 +16,18 @@ os.environ["PYTHONPATH"] = os.pathsep.join(
 )
 os.environ.pop("CUDAJIT_TRACE", None)
 
+pytest_plugins = ["tests.fake.fixtures"]
+
 
 def pytest_addoption(parser):
     parser.addoption(
         "--require-gpu", action="store_true", help="fail the GPU tests if there is no GPU"
     )
+
+
+def pytest_collection_modifyitems(items):
+    """Building the site takes minutes, so it starts first and the other workers do the rest."""
+    items.sort(key=lambda item: item.path != ROOT / "tests/docs/test_site.py")
 
 
 @pytest.fixture(scope="session", autouse=True)

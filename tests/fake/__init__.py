@@ -1,6 +1,6 @@
 """A fake CUDA driver, for testing ownership and the order of calls without a GPU.
 
-A conftest gets the fixtures with ``from tests.fake.fixtures import *``. See fake.h for the model.
+Every test can ask for the fixtures in fixtures.py. See fake.h for the model.
 """
 
 import contextlib

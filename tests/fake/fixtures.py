@@ -12,8 +12,6 @@ import pytest
 
 from tests.fake import FakeDriver, build
 
-__all__ = ["fake", "fake_builds", "fake_version", "run_on_fake"]
-
 
 @pytest.fixture(scope="session")
 def fake_builds(tmp_path_factory):

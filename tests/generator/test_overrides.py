@@ -8,7 +8,7 @@ from generator.errors import GeneratorError
 from generator.library import Library, Loader, Override, load_libraries
 from generator.roles.role import KEYS
 from tests.generator.toy import TOML, Toy
-from tests.toolkit.samples import ROOT
+from tests.support.checkouts import ROOT
 
 HEADER = "toyResult toyList(int *items, size_t *count);"
 

@@ -7,7 +7,7 @@ import pytest
 
 import cudajit
 from cudajit import driver as cu
-from tests.launch import cases
+from tests.cudajit.launch import cases
 
 
 @pytest.mark.parametrize(

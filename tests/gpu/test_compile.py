@@ -8,10 +8,10 @@ import pytest
 
 import cudajit
 from cudajit import driver as cu
-from tests.compiler.support import SAXPY, output_of, start_python
-from tests.compiler.test_random_signatures import Writer
+from tests.cudajit.compiler.support import SAXPY, output_of, start_python
+from tests.cudajit.compiler.test_random_signatures import Writer
 
-STORED = Path(__file__).parents[1] / "compiler" / "stored"
+STORED = Path(__file__).parents[1] / "cudajit/compiler/stored"
 
 
 def check_saxpy(program):

@@ -5,8 +5,8 @@ import pytest
 
 import cudajit
 from cudajit import driver as cu
-from tests.compiler.support import PROGRAMS, SAXPY, output_of, start_python
-from tests.compiler.test_machine_code import GREEDY
+from tests.cudajit.compiler.support import PROGRAMS, SAXPY, output_of, start_python
+from tests.cudajit.compiler.test_machine_code import GREEDY
 
 
 def test_a_whole_programs_kernels_run_checked():

@@ -12,11 +12,12 @@ import pytest
 
 import cudajit
 from cudajit import driver as cu
-from tests.facade.test_devices import *  # noqa: F403
-from tests.facade.test_memory import *  # noqa: F403
-from tests.facade.test_processes import *  # noqa: F403
-from tests.facade.test_streams import *  # noqa: F403
-from tests.facade.test_streams import held_up
+from tests.cudajit import test_devices
+from tests.cudajit.memory import test_memory
+from tests.cudajit.ownership import test_processes, test_streams
+from tests.cudajit.ownership.test_streams import held_up
+
+pytestmark = [pytest.mark.usefixtures("driver"), pytest.mark.release]
 
 SOURCE = """
 extern "C" __global__ void late_add(int* x, long long cycles) {
@@ -25,6 +26,18 @@ extern "C" __global__ void late_add(int* x, long long cycles) {
 }
 """
 A_WHILE = 100_000_000  # cycles
+
+
+def rerun(module):
+    """A class of the module's tests. Collected here, they get this file's fixtures."""
+    tests = {name: test for name, test in vars(module).items() if name.startswith("test_")}
+    return type(module.__name__, (), {name: staticmethod(test) for name, test in tests.items()})
+
+
+TestDevices = rerun(test_devices)
+TestMemory = rerun(test_memory)
+TestProcesses = rerun(test_processes)
+TestStreams = rerun(test_streams)
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import cudajit
-from tests.launch.paths import QUICKEST, path_of
+from tests.cudajit.launch.paths import QUICKEST, path_of
 
 # The delay makes a missing wait show as a wrong result.
 SOURCE = """

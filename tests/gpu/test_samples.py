@@ -5,8 +5,8 @@ from importlib.util import find_spec
 
 import pytest
 
+from tests.docs.samples import SAMPLES, run_sample
 from tests.gpu.libraries.support import require_optional_libraries
-from tests.samples import SAMPLES, run_sample
 
 
 @pytest.mark.parametrize("name", SAMPLES)

@@ -11,9 +11,9 @@ import pytest
 
 import cudajit
 from cudajit import driver as cu
+from tests.cudajit.interop.producers import InterfaceArray
+from tests.cudajit.launch import random_structs, random_views
 from tests.gpu.delays import LATE_COPY
-from tests.launch import random_structs, random_views
-from tests.launch.producers import InterfaceArray
 
 
 @pytest.mark.parametrize("seed", range(40))

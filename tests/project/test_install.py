@@ -1,0 +1,142 @@
+"""Each way of installing gives a package that works outside the checkout. Needs the network."""
+
+import sys
+import tarfile
+import zipfile
+
+import pytest
+import uv
+
+from generator.toolkit.pin import Pin
+from tests.docs.tutorial import add_to, steps
+from tests.support.checkouts import commit_all, copy_checkout, put, run, snapshot
+from tests.support.headers import header_folder
+
+pytestmark = pytest.mark.install
+
+UV = uv.find_uv_bin()
+NVIDIAS = ("headers/nvidia", "generated/cudajit_bindings", "build", "docs/_build", "docs/reference")
+REPORT = """
+import importlib.util, cudajit
+from cudajit import driver
+assert not importlib.util.find_spec("pcpp"), "the generator's dependencies were installed"
+assert "bytesize" in driver.cuMemAlloc.__doc__
+print(driver.CUDA_VERSION)
+"""
+COMPILE = """
+import cudajit
+source = '#include <cuda_fp16.h>\\n#include <mma.h>\\n__global__ void k(__half* x) { *x = 1.0f; }'
+print(cudajit.compile(source, arch="sm_80", cache=False).image[1:4].decode())
+"""
+
+
+class Environment:
+    def __init__(self, folder, installer):
+        self.folder, self.python = folder, folder / "bin" / "python"
+        run(sys.executable, "-m", "venv", "--without-pip", folder)
+        self.installer = {
+            "pip": (sys.executable, "-m", "pip", "--python", self.python, "install"),
+            "uv": (UV, "pip", "install", "--python", self.python),
+        }[installer]
+
+    def install(self, *arguments, **settings):
+        run(*self.installer, *arguments, cwd=self.folder, **settings)
+
+    def is_accelerated(self):
+        program = "from cudajit_bindings._runtime import speedups; print(bool(speedups.native))"
+        return self.output(program) == "True"
+
+    def output(self, program):
+        return run(self.python, "-c", program, cwd=self.folder).strip()
+
+
+@pytest.fixture(params=["pip", "uv"])
+def environment(request, tmp_path):
+    return Environment(tmp_path / "environment", request.param)
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    return copy_checkout(tmp_path / "checkout")
+
+
+@pytest.fixture(scope="module")
+def dist(tmp_path_factory):
+    """An sdist and a wheel, from a checkout that has NVIDIA's text lying in it."""
+    checkout = copy_checkout(tmp_path_factory.mktemp("checkout"))
+    (checkout / ".gitignore").unlink()
+    put(checkout, {f"{folder}/a.py": "not ours" for folder in NVIDIAS})
+    run(UV, "build", "--sdist", "--wheel", cwd=checkout, CUDAJIT_HEADERS=header_folder("12.4.1"))
+    return checkout / "dist"
+
+
+def test_the_sdist_holds_nothing_of_nvidias(dist):
+    with tarfile.open(next(dist.glob("*.tar.gz"))) as sdist:
+        names = sdist.getnames()
+    assert any(name.endswith("headers/pin.toml") for name in names)
+    assert not [name for name in names for folder in NVIDIAS if f"/{folder}/" in name]
+
+
+def test_the_wheel_holds_the_two_packages_with_their_types(dist):
+    names = zipfile.ZipFile(next(dist.glob("*.whl"))).namelist()
+    packages = {name.partition("/")[0] for name in names if ".dist-info/" not in name}
+    assert packages == {"cudajit", "cudajit_bindings"}
+    assert {"cudajit/py.typed", "cudajit_bindings/py.typed"} <= set(names)
+    assert "cudajit_bindings/a.py" not in names
+
+
+def test_the_wheel_installs(dist, environment):
+    environment.install(next(dist.glob("*.whl")))
+    assert environment.output(REPORT) == "12040"
+    assert environment.is_accelerated()
+
+
+def test_the_sdist_installs_for_a_chosen_release_with_no_compiler(dist, environment):
+    environment.install(f"{next(dist.glob('*.tar.gz'))}[cu12]", CUDAJIT_CUDA="12.9", CC="false")
+    assert not environment.is_accelerated()
+    assert environment.output(REPORT) == "12090"
+    assert environment.output(COMPILE) == "ELF"
+
+
+def test_a_git_url_installs_with_nvrtc_and_further_libraries(checkout, environment):
+    commit_all(checkout)
+    for path, text in steps():
+        if path:
+            add_to(checkout / path, text)
+    run("gcc", "-shared", "-fPIC", "-o", "libtally.so", "tally.c", cwd=checkout / "../tally")
+    # The path starts where the installer is run, and not in the clone that it builds in.
+    further = {"CUDAJIT_LIBRARIES": "nvtx ../tally/tally.toml", "PWD": environment.folder}
+    environment.install(f"cudajit[cu13] @ git+{checkout.as_uri()}", **further)
+    assert environment.output((checkout / "../tally/use.py").read_text()).endswith("3.0")
+    assert environment.output("import cudajit.nvtx as it; print(it.NVTX_VERSION)") == "3"
+    assert list(environment.folder.glob("lib/*/site-packages/cudajit-stubs/tally.pyi"))
+    major, minor = map(int, Pin.load().release.split(".")[:2])
+    assert int(environment.output(REPORT)) == 1000 * major + 10 * minor
+    assert environment.is_accelerated()
+    assert environment.output(COMPILE) == "ELF"
+
+
+def test_an_editable_install_uses_the_checkout(checkout, environment):
+    listing = snapshot(checkout / "generated/api")
+    environment.install("-e", checkout, CUDAJIT_HEADERS=header_folder("11.8.0"))
+    assert environment.output(REPORT) == "11080"
+    where = environment.output("import cudajit_bindings; print(cudajit_bindings.__file__)")
+    assert where == str(checkout / "generated/cudajit_bindings/__init__.py")
+    assert snapshot(checkout / "generated/api") == listing
+    assert environment.is_accelerated()
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ({"CUDAJIT_CUDA": "latest"}, r"error: unknown CUDA release 'latest'\. Known releases"),
+        ({"CUDAJIT_CUDA": "12.7"}, r"cuda-toolkit\S*==12\.7\.\*"),
+        ({"CUDAJIT_HEADERS": "/nowhere"}, "error: /nowhere does not exist"),
+        ({"CUDAJIT_LIBRARIES": "cudnn"}, "error: unknown library 'cudnn'"),
+    ],
+    ids=["no-release", "never-released", "no-folder", "no-library"],
+)
+def test_a_bad_choice_of_headers_is_explained(checkout, environment, setting, message):
+    with pytest.raises(AssertionError, match=message) as failure:
+        environment.install(checkout, **setting)
+    assert "Traceback" not in str(failure.value)
