@@ -22,17 +22,25 @@ for _entry in {!r}.split(">>> ")[1:]:
 """
 
 
-def _script(page):
-    blocks = re.findall(
-        r"^```(python|pycon)\n(.*?)^```$", page.read_text("utf-8"), re.MULTILINE | re.DOTALL
-    )
+def _script(text):
+    blocks = re.findall(r"^```(python|pycon)\n(.*?)^```$", text, re.MULTILINE | re.DOTALL)
     return "\n".join(code if kind == "python" else TRANSCRIPT.format(code) for kind, code in blocks)
 
 
 TUTORIAL = ROOT / "docs/tutorial.md"
 """Its samples need the files and commands around them. tests/docs/test_tutorial.py runs all."""
-PAGES = (ROOT / "README.md", *sorted(set(ROOT.glob("docs/*.md")) - {TUTORIAL}))
-SAMPLES = {page.name: script for page in PAGES if (script := _script(page))}
+RECIPES = ROOT / "docs/recipes.md"
+"""A reader copies one recipe, so each runs alone, after the lines that the page starts with."""
+PAGES = (ROOT / "README.md", *sorted(set(ROOT.glob("docs/*.md")) - {TUTORIAL, RECIPES}))
+
+
+def _recipes():
+    start, *sections = RECIPES.read_text("utf-8").split("\n## ")
+    return {f"{RECIPES.name}: {text.splitlines()[0]}": _script(start + text) for text in sections}
+
+
+SAMPLES = {page.name: script for page in PAGES if (script := _script(page.read_text("utf-8")))}
+SAMPLES |= _recipes()
 
 
 def run_sample(name, folder):
