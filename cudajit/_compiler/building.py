@@ -8,7 +8,6 @@ from cudajit._compiler.cache.includes import Includes
 from cudajit._compiler.contents import Contents
 from cudajit._compiler.program import Program, program_of
 from cudajit._compiler.request import Request
-from cudajit._compiler.signatures import discovery
 from cudajit_bindings import CompileError
 
 
@@ -56,4 +55,6 @@ def _compile(request: Request, watch_files: bool) -> tuple[Contents, Includes | 
 
 
 def _compile_once(request: Request, includes: Includes | None) -> tuple[Contents, Includes | None]:
+    from cudajit._compiler.signatures import discovery  # slow to import
+
     return discovery.build(request, lambda: (includes or Includes(request)).own_texts()), includes

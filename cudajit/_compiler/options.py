@@ -5,7 +5,6 @@ The compiler has the last word: an option that the bindings do not list is passe
 
 from __future__ import annotations
 
-import difflib
 import os
 import re
 import shlex
@@ -121,6 +120,8 @@ def explain(log: str, release: str, options: Iterable[Option]) -> str:
         return f"{message}: it is nvcc's, so leave it out or pass compiler='nvcc'"
     if name in ("-gencode", "--generate-code"):
         return f"{message}: give one arch=, such as arch='sm_90'"
+    import difflib  # slow to import
+
     # Sorted so that, of two names that differ only in their dashes, the long one is kept.
     bare = {known.lstrip("-").lower(): known for known in sorted(KNOWN, key=len)}
     close = difflib.get_close_matches(name.lstrip("-").lower(), bare, 1)

@@ -2,38 +2,21 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 from cudajit._compiler import targets
 from cudajit._compiler.contents import Contents, Entry, decode, encode
 from cudajit._compiler.messages import TILE_KERNELS
 from cudajit._compiler.names import Names
-from cudajit._compiler.resources import Resources, resources_of
 from cudajit._compiler.targets import Target
-from cudajit._launch.functions import LoadedKernel
-from cudajit._ownership import registry
-from cudajit._ownership.contexts import ContextState
-from cudajit._ownership.resources import claim_of
-from cudajit._ownership.shares import locked
 from cudajit._types.signature import Signature
-from cudajit.device import Device
-from cudajit.launch import Kernel, kernel_of
-from cudajit.module import Module
-from cudajit_bindings import CudaError, Error
 
-_loading = threading.RLock()
-
-_ADVICE = {
-    "CUDA_ERROR_NO_BINARY_FOR_GPU": "Compile for this GPU, or to PTX for one that is no newer.",
-    "CUDA_ERROR_UNSUPPORTED_PTX_VERSION": "Its compiler is newer than the driver: compile a cubin.",
-}
-
-
-class _Loaded(NamedTuple):
-    module: Module
-    kernels: dict[str, Kernel]  # by symbol, and by each name that has been asked for
+if TYPE_CHECKING:
+    from cudajit._compiler.loading import Loader
+    from cudajit._compiler.resources import Resources
+    from cudajit.launch import Kernel
+    from cudajit.module import Module
 
 
 class Program:
@@ -45,11 +28,11 @@ class Program:
     """
 
     __module__ = "cudajit"  # pickles hold this name, so it is the public one
-    __slots__ = ("__weakref__", "_compile_again", "_contents", "_index", "_loaded")
+    __slots__ = ("__weakref__", "_compile_again", "_contents", "_index", "_loaders")
     _compile_again: Callable[[], Contents] | None  # if it is from a cache that kept no PTX
     _contents: Contents
     _index: Names | None
-    _loaded: dict[ContextState, _Loaded]
+    _loaders: list[Loader]  # only the first is used, so threads that race need no lock
 
     def __init__(self) -> None:
         raise TypeError("a Program comes from cudajit.compile or cudajit.link")
@@ -115,6 +98,8 @@ class Program:
 
     def resources(self, name: str) -> Resources:
         """Return the registers and the memory that a kernel needs. It needs no GPU and no tool."""
+        from cudajit._compiler.resources import resources_of  # slow to import
+
         capability = int(targets.parse(self.arch)[1].rstrip("af"))
         return resources_of(self._cubin(), self._entry(name).symbol, capability)
 
@@ -128,17 +113,13 @@ class Program:
 
     def load(self) -> Module:
         """Return the program's module in the current context, loading it the first time."""
-        return self._here().module
+        return self._loader().module()
 
     def __getitem__(self, name: str) -> Kernel:
-        loaded = self._here() if self._loaded else None
-        if loaded and name in loaded.kernels:
-            return loaded.kernels[name]
-        entry = self._entry(name)
-        module, kernels = loaded or self._here()
-        if entry.symbol not in kernels:  # of threads that look at once, all get the first one's
-            kernels.setdefault(entry.symbol, self._kernel(module, entry))
-        return kernels.setdefault(name, kernels[entry.symbol])
+        if self._loaders and (kernel := self._loaders[0].known_kernel(name)) is not None:
+            return kernel
+        entry = self._entry(name)  # first, so that a wrong name is reported without a GPU
+        return self._loader().kernel(name, entry)
 
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and bool(self._names().fitting(name))
@@ -156,44 +137,12 @@ class Program:
         kernels = ", ".join(self.kernels) or "no kernels"
         return f"<Program {self.name}, {self.target} for {self.arch}: {kernels}>"
 
-    def _here(self) -> _Loaded:
-        if self.target not in ("cubin", "ptx"):
-            mend = "cudajit.link(program)" if self.target == "ltoir" else "OptiX"
-            raise ValueError(f"the driver cannot load {self.target}: it is input for {mend}")
-        context = registry.current()
-        loaded = self._loaded.get(context)
-        if loaded and not loaded.module.closed:
-            return loaded
-        return locked(_loading, self._load_once, context)
+    def _loader(self) -> Loader:
+        if not self._loaders:
+            from cudajit._compiler.loading import Loader  # slow to import
 
-    def _load_once(self, context: ContextState) -> _Loaded:
-        still_open = {key: it for key, it in self._loaded.items() if not it.module.closed}
-        if context not in still_open:
-            still_open[context] = _Loaded(self._module(), {})
-        self._loaded = still_open
-        return still_open[context]
-
-    def _module(self) -> Module:
-        try:
-            return Module(self.image)
-        except CudaError as error:
-            if advice := _ADVICE.get(error.status.name):
-                what = f"{self.name} is {self.target} for {self.arch}"
-                error.add_note(f"{what}, and the GPU is {Device.current()!r}. {advice}")
-            raise
-
-    def _kernel(self, module: Module, entry: Entry) -> Kernel:
-        try:
-            loaded = LoadedKernel(claim_of(module), entry.symbol, entry.signature, is_own=True)
-            return kernel_of(module, loaded)
-        except KeyError as error:  # it is in the image, but the driver hides what it cannot link
-            raise Error(
-                f"{entry.name} uses code that is not in {self.name}: give cudajit.link both. "
-                "A kernel that launches kernels needs cudajit.link too, even alone."
-            ) from error.__cause__
-        except ValueError as error:  # the compiler's own sizes disagree
-            error.add_note("A struct with a long double has two sizes in CUDA: use a double.")
-            raise
+            self._loaders.append(Loader(self._contents))
+        return self._loaders[0]
 
     def _entry(self, name: str) -> Entry:
         if not isinstance(name, str):
@@ -230,7 +179,7 @@ def program_of(contents: Contents, compile_again: Callable[[], Contents] | None 
 
 def _fill(program: Program, contents: Contents, again: Callable[[], Contents] | None) -> None:
     program._contents, program._compile_again = contents, again
-    program._index, program._loaded = None, {}
+    program._index, program._loaders = None, []
 
 
 def contents_of(program: Program) -> Contents:

@@ -6,7 +6,6 @@ import re
 from typing import Literal, Protocol, get_args
 
 from cudajit._compiler.options import Option, OptionError, values
-from cudajit.device import Device
 from cudajit_bindings import CudaError, LibraryNotFoundError
 
 Target = Literal["cubin", "ptx", "ltoir", "optixir"]
@@ -62,6 +61,8 @@ def parse(arch: Arch, compiler: _Compiler | None = None) -> tuple[str, str]:
 
 def current_capability() -> int:
     """Return the compute capability of the current context's GPU, or else of the first: 90."""
+    from cudajit.device import Device  # slow to import
+
     try:
         major, minor = Device.current().compute_capability
     except (LibraryNotFoundError, CudaError) as error:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import functools
 from collections.abc import Callable
 from enum import IntEnum, IntFlag
@@ -27,6 +26,8 @@ def member(enum: type[IntEnum | IntFlag], prefix: str, key: str | int) -> int:
     known, name = members(enum, prefix), key.upper().removeprefix(prefix).lower()
     if name in known:
         return known[name]
+    import difflib  # slow to import
+
     similar = difflib.get_close_matches(name, known, 1)
     hint = f"did you mean {similar[0]!r}?" if similar else f"the names are {', '.join(known)}"
     raise ValueError(f"{key!r} is not a {enum.__name__}; {hint}")

@@ -58,6 +58,12 @@ def test_no_import_of_our_own_is_hidden(name):
         # These bring subprocess and tempfile, for which a cached compile should not wait.
         "from cudajit._compiler.disassembly import disassemble",
         "from cudajit._compiler.with_nvcc.compiler import Nvcc",
+        # Nor for what only a compile, a GPU or an error needs.
+        "from cudajit._compiler.signatures import discovery",
+        "from cudajit._compiler.resources import resources_of",
+        "from cudajit._compiler.loading import Loader",
+        "from cudajit.device import Device",
+        "import difflib",
     }
     assert name == "__main__.py" or not re.search(r"^import cudajit$", MODULES[name], re.MULTILINE)
 

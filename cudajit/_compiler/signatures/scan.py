@@ -10,15 +10,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 # A comment or a literal that is never closed runs to the end, so that no text is searched twice.
-_TOKEN = re.compile(
-    r"""
+_TOKEN = r"""(?sx)
       //[^\n]* | /\*.*?(?:\*/|\Z)
     | (?:u8|[uUL])?R"(?P<fence>[^\s()\\]{0,16})\(.*?(?:\)(?P=fence)"|\Z)
     | (?P<directive>\#(?:"[^"\n]*"|//[^\n]*|/\*.*?(?:\*/|\Z)|[^\n])*)
     | (?P<code>"(?:\\.|[^"\\\n])*"? | '(?:\\.|[^'\\\n])*'? | [0-9][\w.']* | [\w$]+ | :: | \S)
-    """,
-    re.VERBOSE | re.DOTALL,
-)
+"""
 _GUARD = r"#if(?:ndef\s+|\s*!\s*defined[\s(]+)(\w+)[\s)]*(?:/[/*].*)?\n#define\s+\1\s*(?:$|1|/)"
 _ATTRIBUTES = {"__attribute__", "__launch_bounds__", "__cluster_dims__", "__maxnreg__", "noexcept"}
 _QUALIFIERS = {"const", "volatile", "__restrict__", "__restrict", "__grid_constant__"}
@@ -97,7 +94,7 @@ def _tokens(text: str) -> Iterator[tuple[str, bool]]:
     """Yield each token or whole directive, and whether an #if other than a guard is around it."""
     conditions: list[bool] = []  # for each open #if, whether it may be false
     previous = ""
-    for match in _TOKEN.finditer(text.replace("\\\n", "")):
+    for match in re.finditer(_TOKEN, text.replace("\\\n", "")):
         token = f"#{match['directive'][1:].lstrip()}" if match["directive"] else match["code"]
         if not token:
             continue

@@ -62,6 +62,15 @@ def test_a_template_instance_is_a_hit_in_a_second_process():
     assert output_of(start_python(code)) == "_Z1kIfEvPT_ k<float>(float*)"
 
 
+def test_a_hit_imports_nothing_for_compiling_or_launching():
+    build(SAXPY)
+    code = f"import sys, cudajit; cudajit.compile({SAXPY!r}, arch=90); print(*sys.modules)"
+    imported = set(output_of(start_python(code)).split())
+    assert "cudajit._compiler.cache.entries" in imported
+    needless = {"cudajit._compiler.signatures.discovery", "cudajit._launch", "cudajit._ownership"}
+    assert not imported & {*needless, "subprocess"}
+
+
 def test_cub_is_cached(runs):
     needs_nvrtc(12, 6)
     source = """#include <cub/warp/warp_reduce.cuh>
