@@ -14,3 +14,4 @@ x = cudajit.to_device(np.arange(1000, dtype="float32"))
 y = cudajit.to_device(np.ones(1000, dtype="float32"))
 saxpy[4, 256](2.0, x, y, 1000)  # 4 blocks of 256 threads
 assert (y.to_numpy() == 2 * np.arange(1000) + 1).all()
+print(y.to_numpy()[:4])  # [1. 3. 5. 7.]
