@@ -13,27 +13,13 @@ export CUDA HEADERS LIBRARIES DEST FROM TO
 RELEASES := 11.8.0 12.4.1 12.9.1 13.0.2
 TESTS :=
 WORKERS := auto
+UPGRADE :=
 PRELOAD :=
 # The tests that make calls through the bindings, and so may reach the accelerator.
 CALLING_TESTS := tests/benchmarks tests/bindings tests/cudajit --ignore tests/cudajit/compiler
 
-# A PYTHON of another version than that of .venv gets an environment of its own.
-version_of = $(shell "$1" -c 'import sys; \
-	print("%d.%d" % sys.version_info[:2] + getattr(sys, "abiflags", ""))' 2>/dev/null)
-VENV_DIR := .venv
-ifneq ($(PYTHON),)
-WANTED := $(call version_of,$(PYTHON))
-ifneq ($(shell "$(PYTHON)" -c 'import sys; print(sys.version_info >= (3, 11))' 2>/dev/null),True)
-$(error PYTHON=$(PYTHON) is not Python 3.11 or newer)
-endif
-ifneq ($(filter-out $(WANTED),$(call version_of,.venv/bin/python)),)
-VENV_DIR := build/venv-$(WANTED)
-endif
-endif
-PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11 python; do \
-	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
-	&& echo $$python && break; done)
-
+ENVIRONMENT := PYTHON="$(PYTHON)" sh scripts/environment.sh
+VENV_DIR := $(or $(shell $(ENVIRONMENT) folder),$(error PYTHON=$(PYTHON) is not Python 3.11 or newer))
 VENV := $(VENV_DIR)/bin/python
 FURTHER := --libraries="$$LIBRARIES"
 GENERATE := -m generator generate --cuda="$$CUDA" --headers="$$HEADERS" $(FURTHER)
@@ -44,22 +30,21 @@ ACCELERATE := -B -m cudajit_bindings._runtime.speedups cudajit/_launch/native \
 SOURCES := $(shell find generator templates headers -path headers/nvidia -prune \
 	-o -type f ! -name '*.pyc' -print)
 
-# Machines with a GPU are often offline, so `test-gpu` and `bench` install nothing where Python
-# has their dependencies already.
-ifneq ($(filter test-gpu bench,$(MAKECMDGOALS)),)
-PROVIDED := $(shell { [ -n "$$PYTHONPATH" ] || [ ! -x $(VENV) ]; } \
-	&& $(PYTHON) -c 'import cffi, cuda.pathfinder, numpy, pytest' 2>/dev/null && echo yes)
-endif
-GPU_PYTHON := $(if $(PROVIDED),$(PYTHON),$(VENV))
-GPU_NEEDS := $(if $(PROVIDED),,$(VENV_DIR)/.has-gpu)
+# Machines with a GPU are often offline, so these jobs install nothing where a Python has their
+# dependencies already.
+READY_PYTHON := $(if $(filter test-gpu bench gpu-bindings,$(MAKECMDGOALS)),$(shell \
+	$(ENVIRONMENT) ready-python $(VENV_DIR)))
+GPU_PYTHON := $(or $(READY_PYTHON),$(VENV))
+GPU_NEEDS := $(if $(READY_PYTHON),,$(VENV_DIR)/.has-gpu)
 
 .PHONY: help generate diff pin docs lint test test-no-speedups test-asan test-releases
-.PHONY: test-free-threaded test-install test-gpu bench gpu-bindings always
+.PHONY: test-free-threaded test-install test-gpu bench gpu-bindings lock always
 .PRECIOUS: $(VENV_DIR)/.has-% $(VENV) $(BINDINGS)
 
 help:
 	@echo 'make generate [CUDA=12.9.1 | HEADERS=dir] [DEST=dir]   write the bindings'
 	@echo 'make generate LIBRARIES="cublas my/lib.toml"   with further libraries, or "all" of ours'
+	@echo 'make generate CUDAJIT_DOCSTRINGS=0   with no prose from the headers'
 	@echo 'make diff FROM=12.9.1 TO=13.0.2    what changes, breaking changes first'
 	@echo 'make pin CUDA=13.5                 make a release the default'
 	@echo 'make docs                          the manual and the reference, in docs/_build/html'
@@ -73,6 +58,7 @@ help:
 	@echo 'make test-install                  build and install, with pip and with uv'
 	@echo 'make test-gpu [DEST=dir]           the tests that need a GPU'
 	@echo 'make bench                         the benchmarks'
+	@echo 'make lock [UPGRADE="ruff mypy" | UPGRADE=all]   refresh requirements.lock'
 
 generate: $(VENV_DIR)/.has-run
 	@$(VENV) $(GENERATE) --dest="$$DEST"
@@ -98,7 +84,7 @@ lint: $(VENV_DIR)/.has-dev $(BINDINGS)
 # The tests get bindings of their own, because those in generated/ may be of any release.
 # xdist must keep the order of tests/conftest.py, or it would start the site's long test last.
 test: $(VENV_DIR)/.has-dev
-	$(VENV) $(GENERATE) --dest="$${DEST:-build/test}" --quiet
+	CUDAJIT_DOCSTRINGS=1 $(VENV) $(GENERATE) --dest="$${DEST:-build/test}" --quiet
 	PYTHONPATH="$${DEST:-build/test}" $(PRELOAD) $(VENV) $(ACCELERATE)
 	CUDAJIT_CUDA="$$CUDA" CUDAJIT_HEADERS="$$HEADERS" CUDAJIT_LIBRARIES="$$LIBRARIES" \
 		CUDAJIT_TEST_BINDINGS="$${DEST:-build/test}" \
@@ -125,7 +111,7 @@ test-asan: $(VENV_DIR)/.has-dev
 
 test-free-threaded:
 	@$(MAKE) --no-print-directory test DEST=build/free-threaded \
-		PYTHON="$(if $(filter %t,$(WANTED)),$(PYTHON),python3.14t)" \
+		PYTHON="$$($(ENVIRONMENT) free-threaded-python)" \
 		TESTS='$(or $(TESTS),--dist load tests/cudajit/ownership/faults -k "soak or ctrl_c")'
 
 # Each has a folder of its own, so that `make -j` can run them side by side.
@@ -154,28 +140,23 @@ else
 endif
 	@PYTHONPATH="$${DEST:-generated}$${PYTHONPATH:+:$$PYTHONPATH}" $(GPU_PYTHON) $(ACCELERATE)
 
+# The "gpu" group includes all the others. The result holds for every Python and platform.
+lock: $(VENV_DIR)/.has-lock
+	$(VENV) -m uv pip compile -q --universal --python-version 3.11 --group gpu \
+		--no-emit-index-url --no-emit-find-links --custom-compile-command 'make lock' \
+		$(if $(filter all,$(UPGRADE)),--upgrade,$(UPGRADE:%=--upgrade-package %)) -o requirements.lock
+
 # The listing stays as it is, so that the tests can tell whether it is current.
 # No date tells whether they have the LIBRARIES that are asked for.
 $(BINDINGS): $(SOURCES) $(if $(LIBRARIES),always) | $(VENV_DIR)/.has-run
 	$(VENV) -m generator generate $(FURTHER) --quiet --no-listing
 	@$(VENV) $(ACCELERATE)
 
-# Installs one of pyproject.toml's dependency groups, and puts the checkout on the import path.
-# It uses pip, unless UV names uv or Python has no pip.
-$(VENV_DIR)/.has-%: pyproject.toml | $(VENV)
-	@echo 'Installing the "$*" dependencies in $(VENV_DIR)' >&2
-	@if [ -z "$$UV" ] && { $(VENV) -m pip --version || $(VENV) -m ensurepip \
-		|| "$(PYTHON)" -m pip --python $(VENV) install pip; } >/dev/null 2>&1; \
-	then $(VENV) -m pip install -q 'pip>=25.1' && $(VENV) -m pip install -q --group $*; \
-	else "$${UV:-uv}" pip install -q --python $(VENV) --group $*; \
-	fi || { echo "error: cannot install them. That takes the network, and pip or uv" \
-		"(on Debian, pip comes with python3-venv)." >&2; exit 1; }
-	@$(VENV) -c 'import os, sysconfig; site = sysconfig.get_path("purelib"); \
-		paths = [os.path.relpath(path, site) for path in (".", "generated")]; \
-		print(*paths, sep="\n", file=open(site + "/checkout.pth", "w"))'
+# One of pyproject.toml's dependency groups.
+$(VENV_DIR)/.has-%: pyproject.toml requirements.lock | $(VENV)
+	@rm -f $@
+	@$(ENVIRONMENT) install $(VENV_DIR) $*
 	@touch $@
 
 $(VENV):
-	@if [ -n "$(PYTHON)" ]; then "$(PYTHON)" -m venv --without-pip $(VENV_DIR); \
-	elif command -v uv >/dev/null; then uv venv -q --allow-existing --python '>=3.11' $(VENV_DIR); \
-	else echo 'error: Python 3.11 or newer is needed. Name one with PYTHON=.' >&2; exit 1; fi
+	@$(ENVIRONMENT) create $(VENV_DIR)

@@ -59,21 +59,20 @@ if TYPE_CHECKING:
         set_call_hook,
     )
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "CURRENT_STREAM",
     "Buffer", "CType", "ClosedError", "CompileError", "Context", "CudaError", "DType",
-    "DelimitedEvent", "Device", "Diagnostic", "Error", "Event", "Graph", "Kernel",
+    "DelimitedEvent", "Device", "Diagnostic", "Error", "Event", "Field", "Graph", "Kernel",
     "LibraryNotFoundError", "Module", "OptionError", "Options", "OutOfMemoryError", "Parameter",
-    "Program", "Signature", "Stats", "Stream", "UnavailableError", "compile", "context", "device",
-    "driver", "empty", "event", "graph", "launch", "link", "managed", "memory", "module",
-    "nvfatbin", "nvjitlink", "nvrtc", "pinned", "register", "set_call_hook", "stats", "stream",
-    "to_device", "zeros",
+    "Program", "Resources", "Signature", "Stats", "Stream", "TensorMap", "ToolNotFoundError",
+    "UnavailableError",
+    "arguments", "compile", "compile_many", "context", "cufile", "device", "driver", "empty",
+    "event", "graph", "launch", "link", "managed", "memory", "module", "nvfatbin", "nvjitlink",
+    "nvml", "nvrtc", "nvvm", "pinned", "register", "runtime", "set_call_hook", "stats", "stream",
+    "strided", "tensor_map", "to_device", "untyped", "zeros",
 ]  # fmt: skip
-__all__ += ["Resources", "ToolNotFoundError", "compile_many"]
-__all__ += ["cufile", "nvml", "nvvm", "runtime"]
-__all__ += ["Field", "TensorMap", "arguments", "strided", "tensor_map", "untyped"]
 
 # Where each name lives. Those in `__all__` but not here are submodules.
 _HOMES = {
@@ -135,4 +134,5 @@ if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    """With the further libraries that were generated, which `import *` leaves out."""
+    return list({*__all__, *__import__("cudajit_bindings").LIBRARIES, "__version__"})

@@ -62,6 +62,16 @@ def test_every_public_name_exists():
     assert all(hasattr(cudajit, name) for name in dir(cudajit))
 
 
+def test_completion_offers_the_further_libraries_that_were_generated():
+    script = """if True:
+        import cudajit, cudajit_bindings
+        cudajit_bindings.LIBRARIES = ("driver", "cufft", "mine")
+        print(*(name for name in dir(cudajit) if name not in cudajit.__all__))
+        print(dir(cudajit).count("driver"))
+    """
+    assert python("-c", script).stdout == "__version__ cufft mine\n1\n"
+
+
 def test_a_library_that_the_bindings_lack_is_named_when_it_is_used():
     script = """if True:
         import cudajit_bindings

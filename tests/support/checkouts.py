@@ -60,9 +60,10 @@ def put(folder, files):
 def copy_checkout(folder):
     """What a clone would hold, with uncommitted work and without the tests."""
     ignore = shutil.ignore_patterns("__pycache__", "nvidia", "cudajit_bindings", "*.so")
-    for name in ("cudajit", "generated", "generator", "headers", "templates"):
+    for name in ("cudajit", "generated", "generator", "headers", "scripts", "templates"):
         shutil.copytree(ROOT / name, folder / name, ignore=ignore)
-    for name in (".gitignore", "Makefile", "README.md", "hatch_build.py", "pyproject.toml"):
+    files = ".gitignore Makefile README.md hatch_build.py pyproject.toml requirements.lock"
+    for name in files.split():
         shutil.copy(ROOT / name, folder)
     return folder
 
