@@ -1,6 +1,7 @@
 """Generates the bindings while a wheel is built, and compiles the accelerator if it can.
 
 CUDAJIT_CUDA or CUDAJIT_HEADERS picks the headers, and CUDAJIT_LIBRARIES adds libraries.
+CUDAJIT_DOCSTRINGS=0 leaves the headers' prose out.
 """
 
 from __future__ import annotations

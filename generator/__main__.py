@@ -39,7 +39,11 @@ def _parser() -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(dest="command", required=True)
 
-    generate = commands.add_parser("generate", help="write the bindings and their listing")
+    generate = commands.add_parser(
+        "generate",
+        help="write the bindings and their listing",
+        epilog="With CUDAJIT_DOCSTRINGS=0 in the environment, the headers' prose is left out.",
+    )
     generate.add_argument("--cuda", metavar="RELEASE", help="such as 12.9.1 (default: the pin)")
     generate.add_argument("--headers", metavar="DIR", help="a toolkit's root or include folder")
     generate.add_argument("--dest", metavar="DIR", help="where to write (default: generated)")

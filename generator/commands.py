@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
-from generator import pipeline
+from generator import pipeline, prose
 from generator.diff import Listings, compare, describe, release_of, summarize
 from generator.errors import GeneratorError
 from generator.library import Library, Origin
@@ -30,10 +30,11 @@ def generate(
     listing: bool = True,
     libraries: str | None = None,
 ) -> None:
+    has_prose = prose.is_wanted()
     chosen = select(libraries)
     source = load_headers(cuda, headers, chosen)
     output = pipeline.generate(
-        source.texts, pinned=source.pinned, libraries=chosen, local=source.local
+        source.texts, pinned=source.pinned, libraries=chosen, local=source.local, prose=has_prose
     )
     folder = user_path(dest) if dest else GENERATED
     # Read first: outside a git checkout, writing replaces the only copy.
@@ -46,7 +47,8 @@ def generate(
         sys.stderr.writelines(f"{line}\n" for line in output.report.failure_lines())
     else:
         print(*output.report.lines(), sep="\n")
-        print(f"Wrote {folder / PACKAGE} from {_origin(source)}.")
+        lack = "" if has_prose else ", without the headers' prose"
+        print(f"Wrote {folder / PACKAGE} from {_origin(source)}{lack}.")
         if committed:
             details = _how_to_compare(source, folder)
             default = {n: text for n, text in output.files.items() if n.startswith(f"{LISTING}/")}

@@ -12,6 +12,7 @@ from generator.library import Library, Origin, load_libraries
 from generator.model import Header
 from generator.parse import parse_library
 from generator.preprocess import whole_code
+from generator.prose import without_prose
 from generator.render import render_library, render_package
 from generator.report import Report
 from generator.selection import optional_names
@@ -33,11 +34,13 @@ def generate(
     pinned: bool = False,
     libraries: Sequence[Library] | None = None,
     local: Mapping[str, Mapping[str, str]] | None = None,
+    prose: bool = True,
 ) -> Output:
     """``texts`` is by file name, and ``local`` adds to them for some libraries, by name.
 
     Every override must match if the texts are the ``pinned`` ones, and always in a user's file.
     A library that fails is left out and reported, unless it is the first or was asked for.
+    Without ``prose``, the files hold none of the headers' own words.
     """
     local = local or {}
     libraries = load_libraries() if libraries is None else libraries
@@ -49,7 +52,7 @@ def generate(
         try:
             new = _bind(library, texts, local, bound, failures)
             release = None if library.name in local else _release([*bound.values(), new])
-            files |= render_library(new, release)
+            files |= render_library(new if prose else without_prose(new), release)
             bound[library.name] = new
         except GeneratorError as error:
             if library is libraries[0]:

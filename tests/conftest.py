@@ -15,6 +15,7 @@ os.environ["PYTHONPATH"] = os.pathsep.join(
     filter(None, [str(BINDINGS), str(ROOT), os.environ.get("PYTHONPATH")])
 )
 os.environ.pop("CUDAJIT_TRACE", None)
+os.environ.pop("CUDAJIT_DOCSTRINGS", None)
 
 pytest_plugins = ["tests.fake.fixtures"]
 

@@ -10,7 +10,8 @@ import uv
 from generator.toolkit.pin import Pin
 from tests.docs.tutorial import add_to, steps
 from tests.support.checkouts import commit_all, copy_checkout, put, run, snapshot
-from tests.support.headers import header_folder
+from tests.support.headers import header_folder, real_headers
+from tests.support.prose import runs, runs_in_headers
 
 pytestmark = pytest.mark.install
 
@@ -27,6 +28,20 @@ COMPILE = """
 import cudajit
 source = '#include <cuda_fp16.h>\\n#include <mma.h>\\n__global__ void k(__half* x) { *x = 1.0f; }'
 print(cudajit.compile(source, arch="sm_80", cache=False).image[1:4].decode())
+"""
+WITHOUT_PROSE = """
+import cudajit, numpy
+from cudajit import driver
+assert "CUresult cuMemAlloc(" in driver.cuMemAlloc.__doc__
+program = cudajit.compile("__global__ void k(float* x) {}", options=["-lineinfo"], cache=False)
+x = cudajit.to_device(numpy.arange(3, dtype="float32"))
+program["k"][1, 1](x)
+print(x.to_numpy())
+for mistake in (lambda: driver.cuDeviceGet(9), lambda: cudajit.compile("", options=["-linefo"])):
+    try:
+        mistake()
+    except Exception as error:
+        print(error)
 """
 
 
@@ -46,8 +61,8 @@ class Environment:
         program = "from cudajit_bindings._runtime import speedups; print(bool(speedups.native))"
         return self.output(program) == "True"
 
-    def output(self, program):
-        return run(self.python, "-c", program, cwd=self.folder).strip()
+    def output(self, program, **settings):
+        return run(self.python, "-c", program, cwd=self.folder, **settings).strip()
 
 
 @pytest.fixture(params=["pip", "uv"])
@@ -89,6 +104,23 @@ def test_the_wheel_installs(dist, environment):
     environment.install(next(dist.glob("*.whl")))
     assert environment.output(REPORT) == "12040"
     assert environment.is_accelerated()
+
+
+def test_a_wheel_without_nvidias_prose_works(checkout, tmp_path, fake_builds):
+    run(UV, "build", "--wheel", cwd=checkout, CUDAJIT_DOCSTRINGS=0)
+    (path,) = checkout.glob("dist/*.whl")
+    quotations = runs_in_headers(real_headers().values())
+    assert len(quotations) > 10_000
+    with zipfile.ZipFile(path) as wheel:
+        texts = {name: wheel.read(name).decode(errors="replace") for name in wheel.namelist()}
+    assert not {(name, it) for name in texts for it in runs(texts[name]) if it in quotations}
+
+    environment = Environment(tmp_path / "environment", "uv")
+    environment.install(f"{path}[cu13]", "numpy")
+    assert environment.is_accelerated()
+    output = environment.output(WITHOUT_PROSE, CUDAJIT_DRIVER_LIBRARY=fake_builds[13050])
+    assert output.startswith("[0. 1. 2.]")
+    assert "CUDA_ERROR_INVALID_DEVICE" in output and "-lineinfo" in output
 
 
 def test_the_sdist_installs_for_a_chosen_release_with_no_compiler(dist, environment):
@@ -133,8 +165,9 @@ def test_an_editable_install_uses_the_checkout(checkout, environment):
         ({"CUDAJIT_CUDA": "12.7"}, r"cuda-toolkit\S*==12\.7\.\*"),
         ({"CUDAJIT_HEADERS": "/nowhere"}, "error: /nowhere does not exist"),
         ({"CUDAJIT_LIBRARIES": "cudnn"}, "error: unknown library 'cudnn'"),
+        ({"CUDAJIT_DOCSTRINGS": "no"}, "error: CUDAJIT_DOCSTRINGS must be 1 to keep"),
     ],
-    ids=["no-release", "never-released", "no-folder", "no-library"],
+    ids=["no-release", "never-released", "no-folder", "no-library", "no-switch"],
 )
 def test_a_bad_choice_of_headers_is_explained(checkout, environment, setting, message):
     with pytest.raises(AssertionError, match=message) as failure:
