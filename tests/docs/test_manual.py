@@ -1,11 +1,13 @@
 """What can be checked of the README, the manual and the examples without a GPU."""
 
+import inspect
 import re
 import subprocess
 import sys
 
 import pytest
 
+from cudajit import driver
 from tests.docs.samples import ROOT, SAMPLES, run_sample
 
 NEEDS_MORE = re.compile(r"cannot (find|load) the CUDA driver|No module named|was not generated")
@@ -26,6 +28,13 @@ def test_a_pages_samples_run_until_they_need_a_gpu(name, tmp_path):
 def test_the_readmes_first_example_is_the_saxpy_example():
     _, _, example = (ROOT / "examples/saxpy.py").read_text().partition("\n\n")
     assert SAMPLES["README.md"].startswith(example)
+
+
+def test_the_readme_shows_the_parameters_that_the_generator_leaves():
+    calls = re.findall(r" = (cu\w+)\((.*)\)` \|$", (ROOT / "README.md").read_text(), re.MULTILINE)
+    assert len(calls) == 3
+    for name, shown in calls:
+        assert ", ".join(inspect.signature(getattr(driver, name)).parameters) == shown
 
 
 def test_the_readme_links_every_page_and_no_other():
