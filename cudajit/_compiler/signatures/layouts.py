@@ -81,7 +81,7 @@ class Layouts:
         rough, core = _rough_type(entry), _core(entry)
         if not core or core.tag == Tag.BUILTIN or core.name == "void":
             return rough
-        if probe.library_number(core.name):
+        if _library_number(core):
             return rough
         answer = self._answers.get(path)
         if answer and answer.type.size == rough.size:
@@ -194,11 +194,23 @@ def _rough_type(entry: Entry | None, is_pointee: bool = False) -> CType:
         values = [child.attributes.get(Attribute.CONST_VALUE, 0) for child in entry.children]
         is_signed = min(values, default=0) < 0 or (size == 4 and max(values, default=0) < 2**31)
         return CType(name, "enum", size, size, f"{'' if is_signed else 'u'}int{8 * size}")
-    if (number := probe.library_number(name)) and size in (0, number.size):
+    if number := _library_number(entry):
         return number
     if entry.tag not in _STRUCTS or not size:
         return replace(_VOID, spelling=name or "function")
     return CType(name, "struct", size, 1 if is_pointee else _alignment(entry))
+
+
+def _library_number(entry: Entry) -> CType | None:
+    """Return CUDA's type of this name, unless the entry is a namesake from some namespace."""
+    number = probe.library_number(_name(entry))
+    if not number or entry.tag not in _STRUCTS or entry.size not in (0, number.size):
+        return None
+    if number.spelling.startswith("__"):  # reserved, so no user's type has such a name
+        return number
+    members = [(it.name, _rough_type(it.type).dtype) for it in _members(entry)]
+    components = [(name, number.dtype) for name in "xyzw"[: number.count]]
+    return number if members in ([], components) else None
 
 
 def _alignment(struct: Entry) -> int:

@@ -12,6 +12,7 @@ from dataclasses import replace
 
 from cudajit._compiler.signatures import demangle
 from cudajit._compiler.signatures.demangle import Node
+from cudajit._types.dtypes import BY_NAME
 from cudajit._types.signature import POINTER_SIZE, CType, Kind
 
 FILE_NAME = "<cudajit>"  # of the appended text, in a log
@@ -62,7 +63,7 @@ _FLOATS = {
 _COMPONENTS = {
     "char": "int8", "short": "int16", "int": "int32", "long": "int64", "longlong": "int64",
     "uchar": "uint8", "ushort": "uint16", "uint": "uint32", "ulong": "uint64",
-    "ulonglong": "uint64", "dim": "uint32", **_FLOATS,
+    "ulonglong": "uint64", **_FLOATS,
 }  # fmt: skip
 _VECTOR = re.compile(r"(\w+?)x?([1-4])(?:_16a|_32a)?(_e[0-9]m[0-9])?")
 _COMPLEX = re.compile(r"(?:cuda::std|thrust)::(?:\w+::)*complex<(float|double)>")
@@ -97,13 +98,13 @@ def builtin(name: str, size: int, signed_char: bool) -> CType:
 
 
 def library_number(name: str) -> CType | None:
-    """Return a vector or a small float of CUDA's headers, such as ``float4``, by its name."""
+    """Return a float or one of CUDA's vectors, such as ``__half`` or ``float4``, by its name."""
     if dtype := _FLOATS.get(name):
-        return CType(name, "float", _itemsize(dtype), _itemsize(dtype), dtype)
-    vector = _VECTOR.fullmatch(name)
+        return CType(name, "float", BY_NAME[dtype].itemsize, BY_NAME[dtype].itemsize, dtype)
+    vector = _VECTOR.fullmatch("uint3" if name == "dim3" else name)
     if not vector or not (dtype := _COMPONENTS.get(vector[1] + (vector[3] or ""))):
         return None
-    count, itemsize = int(vector[2]), _itemsize(dtype)
+    count, itemsize = int(vector[2]), BY_NAME[dtype].itemsize
     alignment = itemsize if count == 3 else min(count * itemsize, 32 if "_32a" in name else 16)
     return CType(name, "vector", count * itemsize, alignment, dtype, count)
 
@@ -134,20 +135,12 @@ def _classify(
         return "enum", _classify(number, size, Node("builtin", "void"), signed_char)[1], 1
     if name == "bool":
         return "bool", "bool", 1
-    if name in _FLOATS and size == _itemsize(_FLOATS[name]):
-        return "float", _FLOATS[name], 1
+    if (known := library_number(name)) and known.size == size:
+        return known.kind, known.dtype, known.count
     if node.form == "builtin":
         if name == "long double" or not any(word in name for word in _INTEGERS):
             return "opaque", None, 1
         plain = name in ("char", "wchar_t")  # their sign is the host's choice
         signed = signed_char if plain else not name.startswith(("unsigned", "char"))
         return "int", f"{'' if signed else 'u'}int{8 * size}", 1
-    if vector := _VECTOR.fullmatch(name):
-        dtype, count = _COMPONENTS.get(vector[1] + (vector[3] or "")), int(vector[2])
-        if dtype and size == count * _itemsize(dtype):
-            return "vector", dtype, count
     return "struct", f"complex{8 * size}" if _COMPLEX.fullmatch(name) else None, 1
-
-
-def _itemsize(dtype: str) -> int:
-    return int(re.findall("[0-9]+", dtype)[0]) // 8

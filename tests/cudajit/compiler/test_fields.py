@@ -153,6 +153,25 @@ def test_template_kernels_are_not_compiled_again(monkeypatch):
     assert [b"heavy" in image for image in images] == [True, False]
 
 
+@pytest.mark.parametrize(
+    ("name", "members", "expected"),
+    [
+        ("dim2", "float w, h;", {"w": "float32", "h": "float32"}),
+        ("own::float2", "double x, y;", {"x": "float64", "y": "float64"}),
+        ("own::int2", "float x, y;", {"x": "float32", "y": "float32"}),
+        ("own::int2", "int y, x;", {"y": "int32", "x": "int32"}),
+    ],
+)
+def test_a_struct_that_is_named_like_a_vector_keeps_its_fields(name, members, expected):
+    definition = f"struct {name.removeprefix('own::')} {{ {members} }};"
+    definition = f"namespace own {{ {definition} }}" if "::" in name else definition
+    source = f"{definition} struct S {{ {name} m; }}; __global__ void k({name}, S) {{}}"
+    alone, outer = (it.type for it in build(source).signature("k").parameters)
+    for ctype in alone, outer.fields[0].type:
+        assert (ctype.spelling, ctype.kind) == (name, "struct")
+        assert {field.name: field.type.dtype for field in ctype.fields} == expected
+
+
 def test_vectors_in_a_struct_are_what_they_are_as_parameters():
     names = [f"{base}{n}" for base in ("char", "ushort", "float", "double") for n in (1, 2, 3)]
     names += ["uint4", "uchar4", "short4", "longlong2", "dim3", "__half", "__half2"]
@@ -162,6 +181,10 @@ def test_vectors_in_a_struct_are_what_they_are_as_parameters():
     source = f"""#include <cuda_fp8.h>
         struct All {{ {members} }}; __global__ void k(All, {parameters}) {{}}"""
     all_of_them, *each = (it.type for it in build(source).signature("k").parameters)
+    assert [field.type for field in all_of_them.fields] == each
+    all_of_them, *each = (
+        it.type for it in build(source.replace("*", "")).signature("k").parameters
+    )
     assert [field.type for field in all_of_them.fields] == each
 
 
