@@ -164,10 +164,7 @@ def _ask_those_that_compile(
     """One bad name fails a whole run. Leave out those that the log blames, or else halve."""
     if not kernels:
         return {}
-    # Names from symbols are past the preprocessor already. Those that the user listed are not.
-    words = {word for kernel in kernels for word in re.findall(r"[A-Za-z_]\w*", kernel)}
-    words -= {word for kernel in listed for word in re.findall(r"\w+", kernel)}
-    appendix = probe.SOURCE + "".join(f"#undef {word}\n" for word in sorted(words))
+    appendix = probe.SOURCE + probe.without_macros(kernels, but_for=listed)
     questions = [*dict.fromkeys(_questions(kernels))]
     try:
         return _answers(kernels, request.lower(questions, appendix))

@@ -95,9 +95,7 @@ def _with_debug_information(request: Request) -> Request:
 
 def _run(request: Request, paths: list[Path], *, with_kernels: bool) -> _Functions:
     """Compile with a question for each path. A path must come after its parent."""
-    # These names are past the preprocessor already.
-    words = {word for path in paths for word in re.findall(r"[A-Za-z_]\w*", path[-1])}
-    lines = [probe.SOURCE, _SOURCE, *(f"#undef {word}\n" for word in sorted(words))]
+    lines = [probe.SOURCE, _SOURCE, probe.without_macros(path[-1] for path in paths)]
     numbers = {path: n for n, path in enumerate(paths)}
     for path, n in numbers.items():
         if len(path) == 1:

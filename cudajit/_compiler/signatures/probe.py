@@ -8,6 +8,7 @@ never defined, so it leaves nothing in the image, as a variable would.
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 
 from cudajit._compiler.signatures import demangle
@@ -72,6 +73,15 @@ _COMPLEX = re.compile(r"(?:cuda::std|thrust)::(?:\w+::)*complex<(float|double)>"
 def expression(kernel: str) -> str:
     """Return the name expression whose lowered name describes the kernel that C++ names so."""
     return f"&__cudajit::__answer<decltype(__cudajit::__describe({kernel}))>"
+
+
+def without_macros(names: Iterable[str], but_for: Iterable[str] = ()) -> str:
+    """Return an ``#undef`` for each word in `names` that is not also in `but_for`.
+
+    A name that the compiler has told us is past the preprocessor, which must not change it again.
+    """
+    words, kept = (set(re.findall(r"[A-Za-z_]\w*", " ".join(it))) for it in (names, but_for))
+    return "".join(f"#undef {word}\n" for word in sorted(words - kept))
 
 
 def read(lowered: str) -> tuple[CType, ...] | None:
