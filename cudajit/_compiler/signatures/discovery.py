@@ -54,12 +54,12 @@ def build(request: Request, header_texts: Callable[[], list[str]]) -> Contents:
         candidates = namesakes[_last_name(name)]
         signature = _signature(name, types[symbol], candidates) if symbol in types else None
         entries.append(Entry(symbol, name, signature))
-    entries = fields.with_fields(_for_inspection(request), entries)
+    entries, remark = fields.with_fields(_for_inspection(request), entries)
     return Contents(
         name=request.name,
         arch=request.arch,
         target=request.target,
-        log=output.log,
+        log=output.log + remark,
         kernels=tuple(sorted(entries, key=lambda entry: entry.name)),
         lowered_names=lowered_names,
         image=output.image,

@@ -3,7 +3,7 @@
 C++ cannot list a struct's members, but debug information does. So the source is compiled again, to
 PTX with debug information, and once more if `layouts` has questions about members' types. Neither
 run optimizes, assembles, or instantiates the template kernels. If one fails, the structs go without
-what it would have told, and are still checked by size.
+what it would have told, and are still checked by size. A remark in the program's log says so.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from cudajit._compiler.request import Request
 from cudajit._compiler.signatures import dwarf, probe
 from cudajit._compiler.signatures.layouts import Answer, Layouts, Path
 from cudajit._types.signature import CType
-from cudajit_bindings import Error
+from cudajit_bindings import CompileError, Error
 
 _FAILURES = (Error, ValueError, LookupError, RecursionError)
 _MOST_QUESTIONS = 1000
@@ -50,26 +50,38 @@ extern "C" __global__ void __cudajit_ask{n}() {{
 _Functions = dict[str, list[dwarf.Entry | None]]
 
 
-def with_fields(request: Request, entries: Sequence[Entry]) -> list[Entry]:
-    """Return the entries with fields in their structs. `request` must be one for PTX."""
-    roots = list({path: None for entry in entries for _, path in _structs_of(entry)})
+def with_fields(request: Request, entries: Sequence[Entry]) -> tuple[list[Entry], str]:
+    """Return the entries with fields in their structs, and a remark for the log if that failed.
+
+    `request` must be one for PTX.
+    """
+    result = list(entries)
+    roots = list(dict.fromkeys(path for entry in entries for _, path in _structs_of(entry)))
     if not roots:
-        return list(entries)
-    request, result = _with_debug_information(request), list(entries)
+        return result, ""
+    request = _with_debug_information(request)
     paths = [path for path in roots if "{" not in path[0]]  # a lambda or a local class has no name
+    has_unnamed = paths != roots  # which only the kernels' own debug information describes
     try:
         try:
-            functions = _run(request, paths, with_kernels=paths != roots)
+            functions = _run(request, paths, with_kernels=has_unnamed)
         except Error:  # perhaps a name that the appendix cannot use
-            roots, paths = [], []
+            paths = []
             functions = _run(request, paths, with_kernels=True)
         result, questions = _apply(entries, functions, paths)
         if questions := [path for path in questions if path[:1] in paths][:_MOST_QUESTIONS]:
-            functions = _run(request, paths + questions, with_kernels=paths != roots)
+            functions = _run(request, paths + questions, with_kernels=has_unnamed)
             result, _ = _apply(entries, functions, paths + questions)
-    except _FAILURES:
-        pass
-    return result
+    except _FAILURES as error:
+        return result, f"remark: some structs are checked by size alone, since {_cause(error)}\n"
+    return result, ""
+
+
+def _cause(error: Exception) -> str:
+    if not isinstance(error, CompileError):
+        return f"the debug information on their fields cannot be read: {error!r}"
+    errors = (it.message for it in error.diagnostics if it.severity == "error")
+    return f"a compile with --device-debug, to learn their fields, failed: {next(errors, error)}"
 
 
 def _structs_of(entry: Entry) -> Iterator[tuple[int, Path]]:

@@ -243,7 +243,7 @@ def test_a_virtual_base_costs_no_other_struct_its_fields():
 
 @pytest.mark.parametrize("failing", [2, 3])
 @pytest.mark.parametrize("failure", ["error", "nonsense"])
-def test_a_failure_of_a_further_run_leaves_the_program_as_it_is(
+def test_a_failure_of_a_further_run_leaves_the_program_and_a_remark(
     program, monkeypatch, failing, failure
 ):
     real, count = Request.run, []
@@ -258,6 +258,8 @@ def test_a_failure_of_a_further_run_leaves_the_program_as_it_is(
 
     monkeypatch.setattr(Request, "run", run)
     again = build(JOB)
-    assert (again.image, again.log) == (program.image, program.log)
+    log, _, cause = again.log.partition("remark: some structs are checked by size alone")
+    assert (again.image, log) == (program.image, program.log)
+    assert {"error": "failed: no\n", "nonsense": "cannot be read: "}[failure] in cause
     assert again.signature("run") == program.signature("run")
     assert (again.signature("run").parameters[0].type.fields is None) == (failing == 2)
