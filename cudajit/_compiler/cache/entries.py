@@ -79,10 +79,24 @@ def _path(request: Request, key_version: int) -> str | None:
     try:
         if (compiler := request.compiler.identity(request)) is None:
             return None
-        facts = json.dumps([key_version, request[:-1], compiler, debug and os.getcwd()])
+        facts = json.dumps([key_version, _key_of(request), compiler, debug and os.getcwd()])
     except OSError:
         return None
     return os.path.join(place, hashlib.sha256(facts.encode()).hexdigest())
+
+
+def _key_of(request: Request) -> list[object]:
+    """Stored entries are named after these, in this order."""
+    return [
+        request.name,
+        request.source,
+        request.headers,
+        request.options,
+        request.toolkit_dirs,
+        request.kernels,
+        request.arch,
+        request.target,
+    ]
 
 
 def load(path: str) -> Contents | None:

@@ -11,6 +11,7 @@ import pytest
 from cudajit._compiler import headers
 from cudajit._compiler.cache import entries as cache
 from cudajit._compiler.cache.includes import Snapshot
+from cudajit._compiler.request import Request
 from cudajit_bindings import CompileError, nvrtc
 from tests.cudajit.compiler.support import (
     SAXPY,
@@ -33,6 +34,12 @@ def value(source, **arguments):
     """Return the VALUE that a compile saw."""
     ptx = build(source + STORE, target="ptx", **arguments).image.decode()
     return next(number for number in range(1000, 1100) if f" {number};" in ptx) - 1000
+
+
+def key_of(version, request):
+    library = os.stat(nvrtc._library.path)
+    compiler = [nvrtc.nvrtcVersion(), library.st_size, library.st_mtime_ns]
+    return hashlib.sha256(json.dumps([version, request, compiler, False]).encode()).hexdigest()
 
 
 def defining(number):
@@ -99,6 +106,22 @@ def test_every_argument_is_in_the_key(change, runs):
     build(SAXPY)
     build(**{"source": SAXPY, **change})
     assert len(runs) == 2
+
+
+def test_the_key_is_that_of_stored_entries_and_has_all_of_a_request(cache_folder):
+    build(SAXPY, headers={"h.h": "// h"}, options="-DN=1 -w", kernels="saxpy")
+    request = {
+        "name": "kernel.cu",
+        "source": SAXPY,
+        "headers": {"h.h": "// h"},
+        "options": [["--define-macro", "N=1"], ["--disable-warnings", None]],
+        "toolkit_dirs": headers.find().include_dirs,
+        "kernels": ["saxpy"],
+        "arch": "sm_90",
+        "target": "cubin",
+    }
+    assert {*request, "compiler"} == {*Request._fields}
+    assert entries(cache_folder) == [cache_folder / key_of(3, [*request.values()])]
 
 
 def test_nvrtcs_version_is_in_the_key(runs, monkeypatch):
@@ -342,10 +365,8 @@ class TestAnEntryOfTheFirstRelease:
     def store(self, source, folder):
         """As that release would have: under its key, and without PTX."""
         contents = build(source, cache=False)._contents._replace(ptx=b"")
-        library = os.stat(nvrtc._library.path)
         request = ["kernel.cu", source, {}, [], headers.find().include_dirs, [], "sm_90", "cubin"]
-        compiler = [nvrtc.nvrtcVersion(), library.st_size, library.st_mtime_ns]
-        key = hashlib.sha256(json.dumps([2, request, compiler, False]).encode()).hexdigest()
+        key = key_of(2, request)
         nothing = hashlib.sha256().hexdigest()
         cache.store(str(folder / key), Snapshot([], [], nothing, [], nothing, ""), contents)
 
