@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import inspect
 import os
-import re
 import sys
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
@@ -13,8 +12,7 @@ from concurrent.futures import Executor, Future, as_completed
 from typing import Any
 
 from cudajit._bindings import library_of
-from cudajit._compiler import building, compiling
-from cudajit._compiler.options import Option
+from cudajit._compiler import building, compiling, directives, options
 from cudajit._compiler.program import Program, contents_of, program_of
 from cudajit._compiler.request import Request
 from cudajit._compiler.workers import Workers
@@ -124,16 +122,11 @@ def _compile(request: Request, cache: bool, folder: str, unique: str) -> Program
 
 def _seen_from(folder: str, request: Request) -> Request:
     """Make relative paths lead where they do for the caller, who works in `folder`."""
-
-    def anchored(option: Option) -> Option:
-        path = os.path.join(folder, option.value or "")
-        is_path = option.name in ("--include-path", "--system-include")
-        is_path |= option.name == "--pre-include" and os.path.isfile(path)
-        return Option(option.name, path) if is_path else option
-
-    request = request._replace(options=tuple(map(anchored, request.options)))
-    has_neighbours = re.search(r"include[\s(]*[^<\s(]", request.source)
-    return request._replace(name=os.path.join(folder, request.name)) if has_neighbours else request
+    given = tuple(options.seen_from(folder, option) for option in request.options)
+    # The name gets into messages and the image, so it changes only if headers depend on it.
+    names, has_macro = directives.sought_beside(request.source)
+    name = os.path.join(folder, request.name) if names or has_macro else request.name
+    return request._replace(name=name, options=given)
 
 
 def _as_compile_error(error: Exception, index: int) -> CompileError:

@@ -17,6 +17,7 @@ from cudajit_bindings.nvrtc.options import OPTIONS
 _CONTROL = "[\x00-\x1f\x7f-\x9f\u2028\u2029]"
 _SPELLING = r"(-[DUI])=?\s*(.*)|(-[^=\s]+)(?:\s*=|\s+|$)(.*)"
 _PASSED_ON = ("--ptxas-options", "--compiler-options", "--linker-options", "--cudafe-options")
+FOLDER_OPTIONS = {"--include-path": "-I", "--system-include": "-isystem"}  # and gcc's spelling
 _BACKSLASH_ESCAPES = os.name != "nt"  # on Windows it separates folders
 
 
@@ -99,6 +100,13 @@ def parse(options: str | Iterable[str] | None, table: Mapping[str, Known] = KNOW
 def values(options: Iterable[Option], name: str) -> list[str]:
     """Return the values given for an option. A flag's is the empty string."""
     return [option.value or "" for option in options if option.name == name]
+
+
+def seen_from(folder: str, option: Option) -> Option:
+    """Return the option with its path, if it has one, taken as relative to `folder`."""
+    path = os.path.join(folder, option.value or "")
+    is_file = option.name == "--pre-include" and os.path.isfile(path)  # or else it is searched for
+    return Option(option.name, path) if is_file or option.name in FOLDER_OPTIONS else option
 
 
 def explain(log: str, release: str, options: Iterable[Option]) -> str:

@@ -15,27 +15,13 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from cudajit._compiler import source
+from cudajit._compiler import directives, source
 from cudajit._compiler.options import values
 from cudajit._compiler.request import Request, Surroundings
 
-_GAP = rb"(?:[ \t\f\v]|/\*(?s:.)*?\*/)*+"
-_NAME = rb'(?:"(?P<quoted>[^"\n]*)"|<(?P<angled>[^>\n]*)>|(?P<macro>\w+))'
-# Each pattern starts with plain text, which a search finds quickly: cub alone is 20 MB. The rest
-# is a look-ahead, so that a false match in a comment cannot swallow a true one. They are compiled
-# on use, which spares a process that only hits the cache.
-_DIRECTIVES = [
-    rb"%b(?=%b(?:include|embed)(?:_next)?\b%b%b)" % (mark, _GAP, _GAP, _NAME)
-    for mark in (b"#", b"%:")
-]
-_QUERIES = [
-    rb"%b(?=(?:_next)?%b\(%b%b)" % (word, _GAP, _GAP, _NAME)
-    for word in (b"has_include", b"HAS_INCLUDE", b"has_embed")
-]
 _CLOCK_OR_TRIGRAPH = re.compile(rb"__(?:DATE|TIME|TIMESTAMP)__|\?\?[=/]")
 # Thrust includes through macros. They name a back end in one tree, or what it has just looked for.
 _THRUST_MACRO = re.compile(rb"__THRUST_|THRUST_MR_STD_MR_HEADER")
-_SPLICE = re.compile(rb"\\[ \t]*\n")
 
 # File times are coarse, so a file this new could change again and keep the same ones.
 _SETTLING_NS = 2 * 10**9
@@ -134,13 +120,13 @@ class Includes:
         return path.startswith(self._toolkit_prefixes)
 
     def _scan(self, path: str, text: bytes) -> None:
-        text = _SPLICE.sub(b"", text.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
+        text = directives.spliced(text)
         is_own = not self._in_toolkit(path)
         if is_own and _CLOCK_OR_TRIGRAPH.search(text):
             self._is_complete = False
         # What the compiler has told is whole, unless the user has edited a file since.
         is_told = bool(self._around.searches)
-        for match in _matches(_DIRECTIVES, text) if is_own or not is_told else ():
+        for match in directives.includes(text) if is_own or not is_told else ():
             if match["macro"] is None:
                 self._follow(match, path)
             elif is_told:
@@ -149,7 +135,7 @@ class Includes:
                 self._search_thrust_systems()
             elif not (before := _line_before(match).strip()) or before.endswith(b"*/"):
                 self._is_complete = False
-        for match in _matches(_QUERIES, text):
+        for match in directives.queries(text):
             if match["macro"] is None:
                 self._follow(match, path)
             if is_own and not _is_plain_query(match):
@@ -208,10 +194,6 @@ def _names_below(root: str, tree: str) -> list[str]:
     return [
         os.path.relpath(f"{folder}/{name}", root) for folder, _, names in walk for name in names
     ]
-
-
-def _matches(patterns: list[bytes], text: bytes) -> list[re.Match[bytes]]:
-    return [match for pattern in patterns for match in re.finditer(pattern, text)]
 
 
 def _line_before(match: re.Match[bytes]) -> bytes:

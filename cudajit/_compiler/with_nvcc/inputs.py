@@ -5,16 +5,13 @@ from __future__ import annotations
 import os
 import re
 
-from cudajit._compiler import source
+from cudajit._compiler import directives, source
 from cudajit._compiler.options import OptionError, values
 from cudajit._compiler.request import Request
 from cudajit._compiler.with_nvcc import options
 
 STEM = "cudajit-main"
 """Of the file that nvcc compiles, and so of the files that it makes."""
-
-_QUOTED_INCLUDE = r'include[\s(]*"([^"\n]+)"'
-_MACRO_INCLUDE = r"#\s*include\s+\w"
 
 
 class Inputs:
@@ -43,7 +40,8 @@ class Inputs:
         self._main = _write(self._sources, f"{STEM}.cu", text)
 
         words = ["-I", self._headers, *options.for_the_preprocessor(request.options)]
-        if re.search(_MACRO_INCLUDE, request.source) and not _spelt_out(request):
+        _, has_macro = directives.sought_beside(request.source)
+        if has_macro and not _named_in_macros(request):
             # It could mean any neighbour. Unlike the above, this shows them to all headers.
             words += ["-iquote", self._headers, "-iquote", _folder_of(request)]
         escaped = (re.sub(r"""[\s'"\\]""", r"\\\g<0>", word) for word in words)
@@ -63,18 +61,19 @@ class Inputs:
 
 def neighbours_of(request: Request) -> dict[str, str]:
     """Return the full path of each header that the source includes from its own folder."""
+    names, has_macro = directives.sought_beside(request.source)
+    if has_macro:
+        names += _named_in_macros(request)
     return {
         name: path
-        for name in (*re.findall(_QUOTED_INCLUDE, request.source), *_spelt_out(request))
+        for name in names
         if name not in request.headers and not os.path.isabs(name)
         if os.path.isfile(path := os.path.join(_folder_of(request), name)) and '"' not in path
     }
 
 
-def _spelt_out(request: Request) -> list[str]:
-    """If the source includes through a macro, return the neighbours that a macro's text names."""
-    if not re.search(_MACRO_INCLUDE, request.source):
-        return []
+def _named_in_macros(request: Request) -> list[str]:
+    """Return the files beside the source whose names stand, in quotes, in some macro's text."""
     macros = re.findall(r"#\s*define.*", request.source) + values(request.options, "--define-macro")
     names = (name for macro in macros for name in re.findall(r'"([^"]+)"', macro))
     return [name for name in names if os.path.isfile(os.path.join(_folder_of(request), name))]

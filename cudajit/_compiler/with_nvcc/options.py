@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from cudajit._compiler import options
-from cudajit._compiler.options import Known, Option, OptionError
+from cudajit._compiler.options import FOLDER_OPTIONS, Known, Option, OptionError
 
 SHELL_CHARACTER = r"[$`;&|<>()'\"\\]"
 
@@ -35,7 +35,6 @@ _RENAMED = {
     "--device-w": "--relocatable-device-code=false",
 }
 _FOR_THE_PREPROCESSOR = {"--define-macro": "-D", "--undefine-macro": "-U"}
-_FOLDERS = {"--include-path": "-I", "--system-include": "-isystem"}
 _PRE_INCLUDE = "--pre-include"
 _REFUSALS = {
     r"--?(gencode|generate-code|code|gpu-code)(=|\s|$)": "give one arch=, such as arch='sm_90'",
@@ -60,7 +59,7 @@ def for_nvcc(parsed: Iterable[Option]) -> list[str]:
     return [
         str(Option(_RENAMED.get(name, name), value))
         for name, value in parsed
-        if name not in (*_FOR_THE_PREPROCESSOR, *_FOLDERS, _PRE_INCLUDE)
+        if name not in (*_FOR_THE_PREPROCESSOR, *FOLDER_OPTIONS, _PRE_INCLUDE)
     ]
 
 
@@ -68,10 +67,11 @@ def for_the_preprocessor(parsed: Iterable[Option]) -> Iterator[str]:
     for name, value in parsed:
         if name in _FOR_THE_PREPROCESSOR:
             yield f"{_FOR_THE_PREPROCESSOR[name]}{value}"
-        elif name in _FOLDERS and value:
+        elif name in FOLDER_OPTIONS and value:
             # gcc gives a meaning to a first "=", "@", "$" or "-".
-            yield from (_FOLDERS[name], value if value[0].isalnum() else os.path.join(".", value))
+            path = value if value[0].isalnum() else os.path.join(".", value)
+            yield from (FOLDER_OPTIONS[name], path)
 
 
 def folders(parsed: Iterable[Option]) -> list[str]:
-    return [value for name, value in parsed if name in _FOLDERS and value]
+    return [value for name, value in parsed if name in FOLDER_OPTIONS and value]

@@ -170,6 +170,12 @@ def test_headers_are_found_as_nvcc_would_find_them(write, scratch):
     assert not (scratch.parent / "up").exists()
 
 
+@pytest.mark.parametrize("line", ['#include /* why */ "v.h"', '#include \\\n    "v.h"'])
+def test_a_header_beside_the_source_is_found_however_the_line_is_written(write, line):
+    write("v.h", defining(1))
+    assert " 1001;" in build(f"{line}\n{STORE}", cache=False).ptx
+
+
 def test_the_sources_folder_keeps_its_place_in_the_search(write, tmp_path):
     for number, folder in enumerate(["real", "vendor", "home"], 1):
         write(f"{folder}/v.h", defining(number))
