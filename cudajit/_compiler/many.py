@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
-import contextlib
 import inspect
 import os
 import sys
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor, Future, as_completed
-from typing import Any
+from typing import Any, NamedTuple
 
 from cudajit._bindings import library_of
 from cudajit._compiler import building, compiling, directives, options
-from cudajit._compiler.program import Program, contents_of, program_of
+from cudajit._compiler.cache import entries
+from cudajit._compiler.contents import Contents
+from cudajit._compiler.program import Program, program_of
 from cudajit._compiler.request import Request
 from cudajit._compiler.workers import Workers
 from cudajit_bindings import CompileError, nvrtc
 
 Outcome = Program | CompileError
-_Job = tuple[Request, bool]  # and whether to use the cache
+
+
+class _Job(NamedTuple):
+    """A variant that our cache does not have."""
+
+    request: Request
+    cache: bool
 
 
 def compile_many(
@@ -41,15 +48,15 @@ def compile_many(
     """
     _check(variants, executor, workers)
     prepared = [_prepared(variant, index) for index, variant in enumerate(variants)]
-    outcomes = {index: it for index, it in enumerate(prepared) if not isinstance(it, tuple)}
-    jobs = {index: it for index, it in enumerate(prepared) if isinstance(it, tuple)}
-    if jobs:
-        chosen = contextlib.nullcontext(executor) if executor else _own(jobs.values(), workers)
-        with chosen as executor, _Progress(len(prepared)) as progress:
-            progress.show(outcomes.values())
-            for index, outcome in _run(jobs, executor):
-                outcomes[index] = outcome
-                progress.show(outcomes.values())
+    outcomes = {index: it for index, it in enumerate(prepared) if not isinstance(it, _Job)}
+    jobs = {index: it for index, it in enumerate(prepared) if isinstance(it, _Job)}
+    if jobs and executor is not None:
+        _run(jobs, outcomes, lambda job: _submit_to(executor, job))
+    elif jobs:
+        with _own_workers(jobs.values(), workers) as own:
+            _run(
+                jobs, outcomes, lambda job: own.submit(building.built, job.request, cache=job.cache)
+            )
     return [outcomes[index] for index in range(len(prepared))]
 
 
@@ -77,10 +84,10 @@ def _prepared(variant: Mapping[str, Any], index: int) -> Outcome | _Job:
         raise TypeError(f"variant {index}: {error}") from None
     except (OSError, ValueError) as error:
         return _as_compile_error(error, index)
-    return (cache and building.cached(request)) or (request, cache)
+    return (cache and building.cached(request)) or _Job(request, cache)
 
 
-def _own(jobs: Iterable[_Job], workers: int | None) -> Workers:
+def _own_workers(jobs: Iterable[_Job], workers: int | None) -> Workers:
     compilers = {request.compiler.name for request, _ in jobs}
     environment = {}
     if "nvrtc" in compilers:  # a search in another process could end elsewhere
@@ -89,35 +96,49 @@ def _own(jobs: Iterable[_Job], workers: int | None) -> Workers:
     return Workers(workers or cores or 1, environment, runs_tools="nvcc" in compilers)
 
 
-def _run(jobs: dict[int, _Job], executor: Executor) -> Iterator[tuple[int, Outcome]]:
-    """Yield each outcome as it arrives."""
-    futures: dict[Future[Program], int] = {}
+def _run(
+    jobs: dict[int, _Job], outcomes: dict[int, Outcome], submit: Callable[[_Job], Future[Contents]]
+) -> None:
+    """Add the outcome of each job to `outcomes`."""
+    futures: dict[Future[Contents], int] = {}
+    progress = _Progress(len(jobs) + len(outcomes))
     try:
         for index, job in jobs.items():
             try:
-                futures[executor.submit(_compile, *job, os.getcwd(), uuid.uuid4().hex)] = index
+                futures[submit(job)] = index
             except RuntimeError as error:  # as from a pool that an earlier variant has broken
-                yield index, _as_compile_error(error, index)
+                outcomes[index] = _as_compile_error(error, index)
+        progress.add(*outcomes.values())
         for future in as_completed(futures):
+            index = futures[future]
             try:
-                outcome: Outcome = future.result()
+                outcomes[index] = program_of(future.result())
             except Exception as error:
-                outcome = _as_compile_error(error, futures[future])
-            yield futures[future], outcome
+                outcomes[index] = _as_compile_error(error, index)
+            progress.add(outcomes[index])
     finally:
         for future in futures:
             future.cancel()
+        progress.end()
 
 
-def _compile(request: Request, cache: bool, folder: str, unique: str) -> Program:
-    """Runs in a worker. Without `unique`, Dask could reuse the result of an earlier, equal call."""
+def _submit_to(executor: Executor, job: _Job) -> Future[Contents]:
+    return executor.submit(_compile_elsewhere, *job, os.getcwd(), uuid.uuid4().hex)
+
+
+def _compile_elsewhere(request: Request, cache: bool, folder: str, unique: str) -> Contents:
+    """Compile in the user's executor, whose toolkit, working folder and cache may not be ours.
+
+    Without `unique`, Dask could reuse the result of an earlier, equal call.
+    """
     name = request.name
     request = request._replace(toolkit_dirs=request.compiler.toolkit_dirs())
     if folder != os.getcwd():
         request = _seen_from(folder, request)
-    program = building.cached(request) if cache else None
-    contents = contents_of(program) if program else building.built(request, cache=cache)
-    return program_of(contents._replace(name=name))
+    # Entries of the first release are passed over, since only a compile here could add their PTX.
+    entry = entries.entry_path(request) if cache else None
+    contents = (entries.load(entry) if entry else None) or building.built(request, cache=cache)
+    return contents._replace(name=name)
 
 
 def _seen_from(folder: str, request: Request) -> Request:
@@ -141,19 +162,17 @@ class _Progress:
     """A line that counts the outcomes, if a terminal is there to show it."""
 
     def __init__(self, total: int) -> None:
-        self._total = total
+        self._total, self._done, self._failed = total, 0, 0
         self._is_shown = sys.stderr is not None and sys.stderr.isatty()
 
-    def show(self, outcomes: Iterable[Outcome]) -> None:
+    def add(self, *outcomes: Outcome) -> None:
+        self._done += len(outcomes)
+        self._failed += sum(isinstance(outcome, CompileError) for outcome in outcomes)
         if self._is_shown:
-            failures = [isinstance(outcome, CompileError) for outcome in outcomes]
-            failed = f", {sum(failures)} failed" if any(failures) else ""
-            text = f"\rcompiling: {len(failures)} of {self._total} done{failed}"
+            failed = f", {self._failed} failed" if self._failed else ""
+            text = f"\rcompiling: {self._done} of {self._total} done{failed}"
             print(text, end="", file=sys.stderr, flush=True)
 
-    def __enter__(self) -> _Progress:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def end(self) -> None:
         if self._is_shown:
             print(file=sys.stderr)

@@ -5,9 +5,11 @@ import json
 import os
 import random
 import stat
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+import cudajit
 from cudajit._compiler import headers
 from cudajit._compiler.cache import entries as cache
 from cudajit._compiler.cache.includes import Snapshot
@@ -377,6 +379,18 @@ class TestAnEntryOfTheFirstRelease:
         assert (signatures(program), runs) == ([SAXPY_SIGNATURE], [])
         assert ".entry saxpy" in program.ptx and program.ptx == build(SAXPY).ptx
         assert len(runs) == 1
+
+    def test_costs_no_program_from_a_worker_its_ptx(self, cache_folder, monkeypatch):
+        class WithItsOwnCache(ThreadPoolExecutor):
+            def submit(self, *call):
+                monkeypatch.setenv("CUDAJIT_CACHE_DIR", str(cache_folder.parent))
+                return super().submit(*call)
+
+        self.store(SAXPY, cache_folder)
+        monkeypatch.setenv("CUDAJIT_CACHE_DIR", str(cache_folder.parent / "ours"))
+        with WithItsOwnCache() as executor:
+            (program,) = cudajit.compile_many([{"source": SAXPY, "arch": 90}], executor)
+        assert ".entry saxpy" in program.ptx
 
     def test_is_compiled_again_for_the_fields_of_a_struct(self, cache_folder, runs):
         self.store(source := "struct S { int n; }; __global__ void k(S) {}", cache_folder)
