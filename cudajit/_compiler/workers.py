@@ -20,11 +20,13 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 _T = TypeVar("_T")
-# Ctrl-C is for the parent, which then stops the workers.
+# The path is set first, since `python -c` starts it with the working folder, which may hold a
+# signal.py of the user's. Ctrl-C is for the parent, which then stops the workers.
 _MAIN = f"""\
-import signal, sys
-signal.signal(signal.SIGINT, signal.SIG_IGN)
+import sys
 sys.path[:] = sys.argv[1:]
+import signal
+signal.signal(signal.SIGINT, signal.SIG_IGN)
 from {__name__} import serve
 serve()"""
 _MARK = b"cudajit: an answer follows\n"

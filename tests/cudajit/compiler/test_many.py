@@ -87,6 +87,12 @@ def test_what_python_prints_as_it_starts_is_no_answer(write, monkeypatch):
     assert cudajit.compile_many([variant(1)])[0].kernels == ("k",)
 
 
+def test_workers_import_nothing_from_the_working_folder(write, monkeypatch):
+    write("signal.py", "raise ImportError('a module for signal processing')")
+    monkeypatch.setattr(sys, "path", [entry for entry in sys.path if os.path.isabs(entry)])
+    assert cudajit.compile_many([variant(1)])[0].kernels == ("k",)
+
+
 def test_workers_need_no_gpu_for_the_default_architecture(fake, monkeypatch):
     fake.configure(capability=(8, 6))
     monkeypatch.setenv("CUDAJIT_DRIVER_LIBRARY", "/nowhere")
