@@ -126,6 +126,8 @@ def _describe(facts: _Facts) -> Iterator[str]:
     yield from _entry("headers", lines, headers["error"])
     for name, use in _TOOLS.items():
         lacking = f"not found; for {use}, install cudajit[nvcc]"
+        if os.environ.get(tools.variable_for(name)):  # then installing would not help
+            lacking = facts[name]["error"]
         yield from _entry(name, [facts[name]["path"] or lacking])
     yield from _entry("cache", [facts["cache"]["folder"] or "off"], facts["cache"]["error"])
     yield from _entry("calls", [facts["speedups"]["description"]])

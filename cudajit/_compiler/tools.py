@@ -23,7 +23,7 @@ class ToolNotFoundError(Error):
 
 def find(name: str) -> str:
     """Search wheels, conda, CUDA_HOME, PATH and the usual folders, unless a variable names it."""
-    variable = f"CUDAJIT_{name.upper()}"
+    variable = variable_for(name)
     if chosen := os.environ.get(variable):
         if path := shutil.which(chosen):
             return os.path.abspath(path)
@@ -35,6 +35,11 @@ def find(name: str) -> str:
         f"cannot find {name} in wheels, conda, CUDA_HOME, PATH or /usr/local/cuda. Install it "
         f"with: pip install 'cudajit[nvcc]'. To use a particular file, set {variable} to its path."
     )
+
+
+def variable_for(name: str) -> str:
+    """Return the environment variable that chooses a program's file."""
+    return f"CUDAJIT_{name.upper()}"
 
 
 def _folders() -> Iterator[str]:

@@ -146,6 +146,12 @@ def test_the_report_is_useful_without_a_driver(tmp_path):
     assert "sm_90" in facts["nvrtc"]["architectures"]
 
 
+def test_the_report_blames_a_variable_that_names_no_program(tmp_path):
+    absent = str(tmp_path / "absent")
+    text = python("-m", "cudajit", CUDAJIT_DRIVER_LIBRARY=absent, CUDAJIT_NVCC=absent).stdout
+    assert f"nvcc       CUDAJIT_NVCC names {absent}, which is not a program" in text
+
+
 @pytest.mark.parametrize("fake_version", [13050])
 def test_the_report_survives_a_device_that_refuses_a_context(run_on_fake):
     result = run_on_fake("""
