@@ -7,7 +7,7 @@ import re
 import struct
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from cudajit import nvjitlink
 from cudajit._compiler import device_runtime, source, targets
@@ -23,13 +23,20 @@ Input = Program | bytes | bytearray | memoryview | str | os.PathLike[str]
 
 # The first bytes of what nvJitLink reads. Anything else is taken for PTX.
 _INPUT_KINDS = {
-    b"\x7fELF": "CUBIN",
+    images.ELF_MAGIC: "CUBIN",
     b"!<arch>": "LIBRARY",
-    b"\x50\xed\x55\xba": "FATBIN",
+    images.FATBIN_MAGIC: "FATBIN",
     b"\xed\x43\x4e\x7f": "LTOIR",
     b"BC\xc0\xde": "LTOIR",
 }
-_ELF_MACHINE, _CUDA = 18, 190  # an offset in an ELF header, and what a cubin has there
+
+
+class _Piece(NamedTuple):
+    """An input, as nvJitLink takes it."""
+
+    kind: str  # the end of the name of an NVJITLINK_INPUT_ constant
+    data: bytes
+    name: str
 
 
 def link(
@@ -56,7 +63,7 @@ def link(
         raise ValueError("link needs at least one program")
     compiled = [contents_of(each) for each in inputs if isinstance(each, Program)]
     pieces = [_piece(each, position) for position, each in enumerate(inputs, 1)]
-    kinds = {kind for kind, _, _ in pieces}
+    kinds = {piece.kind for piece in pieces}
     if target not in ("cubin", "ptx") or (target == "ptx" and kinds != {"LTOIR"}):
         raise OptionError(f"target must be 'cubin', or 'ptx' if all is LTO-IR; not {target!r}")
 
@@ -95,8 +102,7 @@ def _flattened(item: Any) -> Iterable[Input]:
     return item if isinstance(item, Iterable) and not is_one else [item]
 
 
-def _piece(item: Input, position: int) -> tuple[str, bytes, str]:
-    """Return an input's kind, its data and its name."""
+def _piece(item: Input, position: int) -> _Piece:
     if isinstance(item, Program):
         data, name = item.image, f"{item.name} ({item.arch})"
     elif isinstance(item, bytes | bytearray | memoryview):
@@ -111,24 +117,24 @@ def _piece(item: Input, position: int) -> tuple[str, bytes, str]:
     images.check_whole(data, name)
     if kind == "PTX" and b".version" not in data:
         raise ValueError(f"{name} is not PTX, a cubin, a fatbin, LTO-IR, an object or a library")
-    if kind == "CUBIN" and data[_ELF_MACHINE] != _CUDA:
+    if kind == "CUBIN" and not images.is_cubin(data):
         kind = "OBJECT"
     elif kind == "CUBIN" and images.is_linked(data):
         raise ValueError(f"{name} cannot be linked: compile it with -rdc=true or target='ltoir'")
-    return kind, data + b"\0" if kind == "PTX" else data, name
+    return _Piece(kind, data + b"\0" if kind == "PTX" else data, name)
 
 
 def _architecture(arch: Arch | None, options: list[str], compiled: list[Contents]) -> str:
-    given: list[Arch] = [option[6:] for option in options if option.startswith("-arch=")]
+    given: list[Arch] = [it.removeprefix("-arch=") for it in options if it.startswith("-arch=")]
     numbers = {targets.parse(each)[1] for each in given + ([] if arch is None else [arch])}
     if len(numbers) > 1:
         raise OptionError(f"more than one architecture is given: {', '.join(sorted(numbers))}")
     numbers = numbers or {targets.parse(each.arch)[1] for each in compiled}
     numbers = numbers or {str(targets.current_capability())}
-    return max(numbers, key=lambda number: (int(number.rstrip("af")), number))
+    return max(numbers, key=lambda number: (targets.capability_of(number), number))
 
 
-def _refuse_duplicates(pieces: list[tuple[str, bytes, str]], heading: str) -> None:
+def _refuse_duplicates(pieces: list[_Piece], heading: str) -> None:
     """Given two definitions, nvJitLink prints a line and keeps one of them, or else crashes."""
     homes: dict[str, str] = {}
     for kind, data, name in pieces:
@@ -145,7 +151,7 @@ def _refuse_duplicates(pieces: list[tuple[str, bytes, str]], heading: str) -> No
 def _refuse_other_architectures(compiled: list[Contents], number: str, heading: str) -> None:
     """nvJitLink would say only "bad input"."""
     for each in compiled:
-        made_for, wanted = (int(it.rstrip("af")) for it in (targets.parse(each.arch)[1], number))
+        made_for, wanted = targets.capability_of(each.arch), targets.capability_of(number)
         if each.target == "cubin" and (made_for // 10 != wanted // 10 or made_for > wanted):
             log = f"error: {each.name} ({each.arch}) is a cubin for another architecture"
             mend = "Compile all for the same arch=, or to LTO-IR or PTX."
@@ -160,9 +166,7 @@ def _refuse_undefined_variables(log: str, heading: str) -> None:
         raise CompileError(f"{heading}:\n{errors}", log=f"{log}{errors}")
 
 
-def _run(
-    options: list[str], pieces: list[tuple[str, bytes, str]], target: str, heading: str
-) -> tuple[bytes, str]:
+def _run(options: list[str], pieces: list[_Piece], target: str, heading: str) -> tuple[bytes, str]:
     try:
         linker = nvjitlink.nvJitLinkCreate(options)
     except CudaError as error:
@@ -187,9 +191,10 @@ def _run(
 
 
 def _kernels(linked: bytes, known: list[Entry]) -> tuple[Entry, ...]:
+    """Give each kernel of a linked image the signature that it had, if that is certain."""
     described = defaultdict(set)
     for entry in known:
-        described[demangle.identity(entry.symbol)].add(entry[1:])
+        described[demangle.identity(entry.symbol)].add((entry.name, entry.signature))
     entries = []
     for symbol in images.kernel_symbols(linked):
         if device_runtime.owns(symbol):

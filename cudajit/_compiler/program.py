@@ -100,7 +100,7 @@ class Program:
         """Return the registers and the memory that a kernel needs. It needs no GPU and no tool."""
         from cudajit._compiler.resources import resources_of  # slow to import
 
-        capability = int(targets.parse(self.arch)[1].rstrip("af"))
+        capability = targets.capability_of(self.arch)
         return resources_of(self._cubin(), self._entry(name).symbol, capability)
 
     def signature(self, name: str) -> Signature | None:

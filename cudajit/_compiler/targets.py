@@ -59,6 +59,16 @@ def parse(arch: Arch, compiler: _Compiler | None = None) -> tuple[str, str]:
     raise OptionError(f"{arch!r} is not an architecture of {_listing(compiler)}")
 
 
+def capability_of(arch: Arch) -> int:
+    """Return an architecture's number without its suffix: 90 for ``sm_90a``."""
+    return int(parse(arch)[1].rstrip("af"))
+
+
+def virtual(arch: str) -> str:
+    """Return the architecture of the PTX that is behind a cubin for `arch`."""
+    return arch.replace("sm_", "compute_")
+
+
 def current_capability() -> int:
     """Return the compute capability of the current context's GPU, or else of the first: 90."""
     from cudajit.device import Device  # slow to import

@@ -7,12 +7,14 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-_ELF_MAGIC = b"\x7fELF"
+ELF_MAGIC = b"\x7fELF"
+FATBIN_MAGIC = b"\x50\xed\x55\xba"
 _ELF_HEADER = struct.Struct("<40xQ10xHHH")  # section headers: where, size, count, that of names
 _SECTION = struct.Struct("<II16xQQI")  # name, type, offset, size, linked section
 _SYMBOL = struct.Struct("<IBBH16x")  # name, info, other, section
 _SYMBOL_TABLE = _FUNCTION = _EXECUTABLE = 2
-_ELF_TYPE = 16  # an offset in the header
+_ELF_TYPE, _ELF_MACHINE = 16, 18  # offsets in the header
+_CUDA = 190  # a cubin's machine
 _ELSEWHERE = 0xFFFF
 _GLOBAL = 1
 _ENTRY_POINT = 0x10  # NVIDIA's mark, in `other`, of a function that can be launched
@@ -37,14 +39,14 @@ class Section(NamedTuple):
 
 def kernel_symbols(image: bytes) -> list[str]:
     """Return the symbols of the kernels that a cubin or PTX defines."""
-    if not image.startswith(_ELF_MAGIC):
+    if not image.startswith(ELF_MAGIC):
         return sorted({symbol.decode() for symbol in _PTX_ENTRY.findall(image)})
     return sorted({name for name, _, is_kernel in _elf_definitions(image) if is_kernel})
 
 
 def strong_symbols(image: bytes) -> set[str]:
     """Return the symbols that no other input of the same link may define."""
-    if not image.startswith(_ELF_MAGIC):
+    if not image.startswith(ELF_MAGIC):
         return {b"".join(names).decode() for names in re.findall(_PTX_VISIBLE, image)}
     return {name for name, is_global, _ in _elf_definitions(image) if is_global}
 
@@ -64,6 +66,11 @@ def sections(cubin: bytes) -> list[Section]:
 
 def symbol_index(cubin: bytes, symbol: str) -> int:
     return next(index for index, (name, *_) in enumerate(_symbols(cubin)) if name == symbol)
+
+
+def is_cubin(elf: bytes) -> bool:
+    """Say whether an ELF file is for a GPU, unlike an object file of the host."""
+    return elf[_ELF_MACHINE] == _CUDA
 
 
 def is_linked(cubin: bytes) -> bool:
@@ -92,11 +99,12 @@ def _string(image: bytes, start: int) -> str:
 def check_whole(image: bytes, name: str) -> None:
     """Refuse a cubin or a fatbin that is shorter than it says: loaders read past its end."""
     header, size = image[:64].ljust(64, b"\0"), 0
-    if image.startswith(_ELF_MAGIC):
-        programs, sections = struct.unpack_from("<QQ", header, 32)
-        sizes = struct.unpack_from("<HHHH", header, 54)
-        size = max(64, programs + sizes[0] * sizes[1], sections + sizes[2] * sizes[3])
-    elif image.startswith(b"\x50\xed\x55\xba"):
+    if image.startswith(ELF_MAGIC):
+        # Two tables end it: that of the segments and that of the sections, in either order.
+        first, second = struct.unpack_from("<QQ", header, 32)
+        first_row, first_count, second_row, second_count = struct.unpack_from("<HHHH", header, 54)
+        size = max(64, first + first_row * first_count, second + second_row * second_count)
+    elif image.startswith(FATBIN_MAGIC):
         size = max(16, sum(struct.unpack_from("<HQ", header, 6)))
     if size > len(image):
         raise ValueError(f"{name} is cut short: {len(image)} of {size} bytes")

@@ -11,6 +11,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 
+from cudajit._compiler import targets
 from cudajit._compiler.contents import Contents, Entry
 from cudajit._compiler.options import Option, values
 from cudajit._compiler.request import NAMES_FILE, Output, Request
@@ -201,8 +202,9 @@ def _for_inspection(request: Request) -> Request:
     relocatable = values(options, "--device-c") or values(options, "--relocatable-device-code")
     if request.target == "ltoir" and not relocatable:
         options.append(Option("--device-c"))
-    arch = request.arch.replace("sm_", "compute_")
-    return request._replace(options=tuple(options), arch=arch, target="ptx")
+    return request._replace(
+        options=tuple(options), arch=targets.virtual(request.arch), target="ptx"
+    )
 
 
 def _is_cpp03(request: Request) -> bool:

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Sequence
 from cudajit._compiler import source, tools
 from cudajit._compiler.options import Option, OptionError, values
 from cudajit._compiler.request import Output, Request, Surroundings
-from cudajit._compiler.targets import ARCH_OPTION
+from cudajit._compiler.targets import ARCH_OPTION, virtual
 from cudajit._compiler.with_nvcc import errors, names, options, survey
 from cudajit._compiler.with_nvcc.inputs import STEM, Inputs, neighbours_of
 from cudajit_bindings import CompileError
@@ -85,7 +85,7 @@ class Nvcc:
 
     def lower(self, request: Request, expressions: Sequence[str], appendix: str) -> dict[str, str]:
         kept = _without(request.options, "--optix-ir", "--dlink-time-opt", "--warning-as-error")
-        request = request._replace(options=kept, arch=request.arch.replace("sm_", "compute_"))
+        request = request._replace(options=kept, arch=virtual(request.arch))
         with tempfile.TemporaryDirectory(prefix="cudajit-") as scratch:
             ptx, _ = _run(
                 request, appendix + names.questions(expressions), ("--ptx", "-w"), scratch
