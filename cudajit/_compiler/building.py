@@ -42,19 +42,16 @@ def built(request: Request, *, cache: bool) -> Contents:
 
 def _compile(request: Request, watch_files: bool) -> tuple[Contents, Includes | None]:
     """Try again for as long as the compiler can supply something that the source lacks."""
+    from cudajit._compiler.signatures import discovery  # slow to import
+
     compiler = request.compiler
     request = compiler.completed(request)
     while True:
+        includes = Includes(request) if watch_files else None
         try:
-            return _compile_once(request, Includes(request) if watch_files else None)
+            return discovery.build(request, includes), includes
         except CompileError as error:
             amended = compiler.amended(request, error.log)
             if amended is None:
                 raise compiler.explained(error, request) from None
             request = amended
-
-
-def _compile_once(request: Request, includes: Includes | None) -> tuple[Contents, Includes | None]:
-    from cudajit._compiler.signatures import discovery  # slow to import
-
-    return discovery.build(request, lambda: (includes or Includes(request)).own_texts()), includes

@@ -15,17 +15,17 @@ class Names:
         self._listed = {_squeezed(text): symbol for text, symbol in contents.lowered_names.items()}
         self._whole: dict[str, list[Entry]] = defaultdict(list)
         self._shortened: dict[str, list[Entry]] = defaultdict(list)
-        choices = []
+        spellings = {it.symbol: (it.name, str(it.signature or it.name)) for it in contents.kernels}
         for entry in contents.kernels:
-            choices.append((entry.name, str(entry.signature or entry.name), entry.symbol))
-            name, signature = map(_squeezed, choices[-1][:2])
+            name, signature = map(_squeezed, spellings[entry.symbol])
             for text in {name, signature}:
                 self._whole[text].append(entry)
             for text in _endings(name) | _endings(signature) | _endings(name.partition("<")[0]):
                 self._shortened[text].append(entry)
-        uses = Counter(text for name, signature, _ in choices for text in {name, signature})
+        uses = Counter(text for texts in spellings.values() for text in set(texts))
         self.plainest = {
-            row[-1]: next((text for text in row if uses[text] == 1), row[-1]) for row in choices
+            symbol: next((text for text in texts if uses[text] == 1), symbol)
+            for symbol, texts in spellings.items()
         }
         """By symbol, the plainest name that fits that kernel alone."""
 

@@ -29,7 +29,10 @@ _MAX_FILES = 20_000  # a loop of symbolic links gives a file endless names
 
 
 class Snapshot(NamedTuple):
-    """The state of the files that one compile could read."""
+    """The state of the files that one compile could read.
+
+    A digest is a hash of files' contents. A stamp is a hash of their inodes, sizes and times.
+    """
 
     absent: list[str]
     own: list[str]
@@ -38,7 +41,7 @@ class Snapshot(NamedTuple):
     toolkit_digest: str
     toolkit_stamp: str  # while this holds, we need not read NVIDIA's many headers again
     programs: Sequence[str] = ()
-    programs_stamp: str = ""
+    programs_stamp: str = ""  # the first release stored none
 
     def holds(self) -> bool:
         """Say whether a compile would find the same content in the same places."""
@@ -56,6 +59,11 @@ class Snapshot(NamedTuple):
             return False
 
 
+class _File(NamedTuple):
+    status: os.stat_result
+    content: bytes
+
+
 class Includes:
     """What a request includes, directly or not. Made before the compile starts."""
 
@@ -70,7 +78,7 @@ class Includes:
         self._toolkit_prefixes = tuple(os.path.join(path, "") for path in around.system_dirs)
         self._has_thrust_systems = False
         self._absent: set[str] = set()
-        self._files: dict[str, tuple[os.stat_result, bytes]] = {}
+        self._files: dict[str, _File] = {}
         self._searched: set[tuple[str, str | None]] = set()
         self._scanned: set[tuple[str, int]] = set()
         self._pending = [(request.name, source.encode(request.source))]
@@ -87,34 +95,33 @@ class Includes:
 
     def own_texts(self) -> list[str]:
         """Return the text of each header that is not NVIDIA's."""
-        texts = [self._files[path][1].decode(errors="replace") for path in self._paths(False)]
+        own = (file for path, file in self._files.items() if not self._in_toolkit(path))
+        texts = [file.content.decode(errors="replace") for file in own]
         return [*self._request.headers.values(), *texts]
 
     def snapshot(self) -> Snapshot | None:
         """Call after the compile. Returns None unless we are sure of what it could have read."""
-        before = [status for status, _ in self._files.values()]
+        before = [file.status for file in self._files.values()]
         try:
             if not self._is_complete or _stamp(map(os.stat, self._files)) != _stamp(before):
                 return None
         except OSError:
             return None
-        own, toolkit = self._paths(False), self._paths(True)
-        statuses = [self._files[path][0] for path in toolkit]
+        own = [path for path in self._files if not self._in_toolkit(path)]
+        toolkit = [path for path in self._files if self._in_toolkit(path)]
+        statuses = [self._files[path].status for path in toolkit]
         settled = all(status.st_ctime_ns < self._started - _SETTLING_NS for status in statuses)
         snapshot = Snapshot(
             absent=sorted(self._absent),
             own=own,
-            own_digest=_digest(self._files[path][1] for path in own),
+            own_digest=_digest(self._files[path].content for path in own),
             toolkit=toolkit,
-            toolkit_digest=_digest(self._files[path][1] for path in toolkit),
+            toolkit_digest=_digest(self._files[path].content for path in toolkit),
             toolkit_stamp=_stamp(statuses) if settled else "",
             programs=self._around.programs,
             programs_stamp=self._programs_stamp,
         )
         return snapshot if snapshot.holds() else None
-
-    def _paths(self, of_toolkit: bool) -> list[str]:
-        return [path for path in self._files if self._in_toolkit(path) == of_toolkit]
 
     def _in_toolkit(self, path: str) -> bool:
         return path.startswith(self._toolkit_prefixes)
@@ -177,7 +184,7 @@ class Includes:
             if not stat.S_ISREG(status.st_mode) or len(self._files) > _MAX_FILES:
                 self._is_complete = False
                 return
-            self._files[path] = status, source.read(path)
+            self._files[path] = _File(status, source.read(path))
         except OSError:
             self._is_complete = False
             return
@@ -185,7 +192,7 @@ class Includes:
         identity = os.path.normpath(path), status.st_ino
         if identity not in self._scanned:
             self._scanned.add(identity)
-            self._pending.append((path, self._files[path][1]))
+            self._pending.append((path, self._files[path].content))
 
 
 def _names_below(root: str, tree: str) -> list[str]:

@@ -9,9 +9,10 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from cudajit._compiler import targets
+from cudajit._compiler.cache.includes import Includes
 from cudajit._compiler.contents import Contents, Entry
 from cudajit._compiler.options import Option, values
 from cudajit._compiler.request import NAMES_FILE, Output, Request
@@ -29,8 +30,8 @@ _ONLY_FOR_THE_IMAGE = re.compile(
 _REDECLARED = re.compile(r'incompatible with previous "([^"]*::(\w+))"')
 
 
-def build(request: Request, header_texts: Callable[[], list[str]]) -> Contents:
-    """Compile. `header_texts` is called only if a kernel may not be in the source itself."""
+def build(request: Request, includes: Includes | None) -> Contents:
+    """Compile. Without `includes`, headers are read only if a kernel is not in the source."""
     definitions = scan.definitions(request.source)
     output, types = _compile(request, definitions)
     symbols = _kernel_symbols(request, output)
@@ -38,8 +39,9 @@ def build(request: Request, header_texts: Callable[[], list[str]]) -> Contents:
 
     written = {_last_name(each.name) for each in definitions if not each.is_conditional}
     if any(_last_name(function.name) not in written for function in functions.values()):
-        definitions += [each for text in header_texts() for each in scan.definitions(text)]
-    namesakes = defaultdict(list)
+        header_texts = (includes or Includes(request)).own_texts()
+        definitions += [each for text in header_texts for each in scan.definitions(text)]
+    namesakes = defaultdict(list)  # the definitions, by their names without namespaces
     for definition in definitions:
         namesakes[_last_name(definition.name)].append(definition)
 
@@ -73,8 +75,9 @@ def _compile(request: Request, found: list[scan.Definition]) -> tuple[Output, di
     counts = Counter(each.name for each in found)
     plain = [each.name for each in found if not (each.is_template or each.is_conditional)]
     kernels = [*request.kernels, *(f"&::{name}" for name in plain if counts[name] == 1)]
-    is_free = request.compiler.lowers_while_compiling or request.kernels
-    if kernels and is_free and not _is_cpp03(request):
+    # Listed kernels have to be lowered in any case, so more names add no run.
+    costs_no_run = request.compiler.lowers_while_compiling or request.kernels
+    if kernels and costs_no_run and not _is_cpp03(request):
         try:
             output = request.run(_questions(kernels), probe.SOURCE)
         except CompileError as error:

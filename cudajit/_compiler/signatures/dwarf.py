@@ -101,16 +101,15 @@ class _Reader:
         return self.data[self.position - count : self.position]
 
     def number(self, width: int, signed: bool = False) -> int:
+        """Read that many bytes, or for a width of 0, LEB128: seven bits in each byte."""
         if width:
             return int.from_bytes(self.take(width), "little")
         value, shift, byte = 0, 0, 0x80
         while byte & 0x80:
             byte = self.data[self.position]
-            value, shift, self.position = (
-                value | (byte & 0x7F) << shift,
-                shift + 7,
-                self.position + 1,
-            )
+            self.position += 1
+            value |= (byte & 0x7F) << shift
+            shift += 7
         return value - (1 << shift) if signed and byte & 0x40 else value
 
     def value(self, form: int) -> Any:

@@ -16,8 +16,8 @@ from cudajit._compiler.signatures import scan
 FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "include")
 _PRELUDE = "<cudajit prelude>"
 
-# nvcc supplies the names in these unasked. Each is defined alone, since a source may have its own
-# definitions of the others.
+# With nvcc, a source has the names in these headers without including them. We copy only the
+# definitions that it lacks, since it may have its own of the others.
 _UNASKED = (
     "stdint.h",
     "stddef.h",
