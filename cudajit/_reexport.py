@@ -30,8 +30,9 @@ def reexport(namespace: dict[str, Any], library: str, groups: Sequence[str] | No
     def get(name: str) -> Any:
         if name == "__all__":
             return [*own, *generated()]
-        is_foreign = groups is not None and name not in generated()
-        if name.startswith("__" if is_there else "_") or is_foreign:
+        # Every `from` import asks for __path__, which must not import the groups.
+        is_special = name.startswith("__" if is_there else "_")
+        if is_special or (groups is not None and name not in generated()):
             message = f"module {namespace['__name__']!r} has no attribute {name!r}"
             raise AttributeError(message, name=name)
         value = getattr(package(library), name)

@@ -71,9 +71,9 @@ def _describe(role: Role, ctype: CType, plan: Plan, types: PythonTypes) -> str |
 def _value(ctype: CType, types: PythonTypes) -> str | None:
     match declaration := types.scope.declaration(ctype):
         case Handle():
-            return _spell("handle", _WORD, types.name(declaration.name))
+            return _spell("handle", _WORD, _class(declaration, types))
         case Enum():
-            return _spell("enum", storage(declaration), types.name(declaration.name))
+            return _spell("enum", storage(declaration), _class(declaration, types))
     if (number := _number(ctype, types)) is None or number.floating:
         return None
     is_identifier = isinstance(ctype, Named) and types.scope.is_id(ctype)
@@ -85,9 +85,9 @@ def _output(ctype: CType, types: PythonTypes) -> str | None:
         return _spell("out", _WORD) if types.of(ctype).gives == "int" else None
     match declaration := types.scope.declaration(ctype):
         case Handle():
-            return _spell("out handle", _WORD, types.name(declaration.name))
+            return _spell("out handle", _WORD, _class(declaration, types))
         case Enum():
-            return _spell("out enum", storage(declaration), types.name(declaration.name))
+            return _spell("out enum", storage(declaration), _class(declaration, types))
     return _spell("out", number) if (number := _number(ctype, types)) else None
 
 
@@ -104,6 +104,11 @@ def _memory(role: str, length: str | None, plan: Plan, types: PythonTypes) -> st
 def _number(ctype: CType, types: PythonTypes) -> Number | None:
     number = None if types.scope.builtin(ctype) == "_Bool" else types.scope.number(ctype)
     return number if number and number.size <= _WORD.size else None
+
+
+def _class(declaration: Enum | Handle, types: PythonTypes) -> str:
+    """By name, as it is made only at the function's first use."""
+    return f'"{types.name(declaration.name)}"'
 
 
 def _spell(role: str, number: Number, *detail: str) -> str:

@@ -25,6 +25,13 @@ class Import(NamedTuple):
     """With none, the module itself is imported."""
 
 
+class Needs(NamedTuple):
+    eager: list[list[Import]]
+    """In blocks."""
+    deferred: list[Import]
+    """The generated names from other modules, each of which is imported at its first use."""
+
+
 def _helpers(*names: str) -> list[Import]:
     return [Import(".._runtime", (f"{name} as _{name}",)) for name in sorted(names)]
 
@@ -60,7 +67,7 @@ class Imports:
         self._sources |= {name: f".{module}" for name, module in home_of.items()}
         self._sources |= {callback.kind: f".{TYPES}" for callback in bound.callbacks}
 
-    def of_types(self) -> list[list[Import]]:
+    def of_types(self) -> Needs:
         bound, header = self._bound, self._bound.header
         ctypes = [part for each in header.types for part in parts_of(each)]
         ctypes += [Named(each.type) for each in header.constants if each.type]
@@ -68,30 +75,31 @@ class Imports:
             ctypes += [Named(bound.status.enum.name), Named(bound.status.returned.name)]
         builtins = [Import("builtins")] * any(each.hides_bytes for each in bound.structs)
         calls_back = [*_helpers("callbacks"), _FFI] * bool(bound.callbacks)
-        own = [*_helpers("enums", "handles", *_CONVERTERS), *_ANNOTATIONS, *calls_back]
-        return [builtins + _STANDARD, own + self._of_names(bound.types.needs(ctypes), TYPES)]
+        own = [*_helpers("deferred", "enums", "handles", *_CONVERTERS), *_ANNOTATIONS, *calls_back]
+        return Needs([builtins + _STANDARD, own], self._of_names(bound.types.needs(ctypes), TYPES))
 
-    def of_values(self) -> list[list[Import]]:
+    def of_values(self) -> Needs:
         needs = {name for table in self._bound.value_tables for name in table.needs}
-        helpers = _helpers("attributes", "kinds", "options", "pointers")
+        helpers = _helpers("attributes", "deferred", "kinds", "options", "pointers")
         kinds = {kind for table in self._bound.value_tables for _, kind in table.entries}
         helpers += _helpers("arrays") * (DEVICE_POINTER in kinds)
-        return [helpers + self._of_names(needs, "")] if needs else []
+        return Needs([helpers] if needs else [], self._of_names(needs, ""))
 
     def of_group(
         self, module: str, types: Iterable[str], wrappers: Sequence[Wrapper], has_options: bool
-    ) -> list[list[Import]]:
+    ) -> Needs:
         standard = [Import("typing", ("NamedTuple",))] * has_options
-        own = self._of_names({*types, *(name for it in wrappers for name in it.needs)}, module)
+        names = self._of_names({*types, *(name for it in wrappers for name in it.needs)}, module)
+        standard += [Import("typing", ("TYPE_CHECKING",))] * bool(names)
+        own = _helpers("deferred") * bool(names)
         if wrappers:
-            # The tables of values take time to make, so only those who use them import them.
             package = ("_library", *["_values"] * any(each.value_enums for each in wrappers))
             helpers = _helpers("check", "kept", *_CONVERTERS)
-            own = [*helpers, *_ANNOTATIONS, Import(".", package), _FFI, *own]
+            own += [*helpers, *_ANNOTATIONS, Import(".", package), _FFI]
             if any(role.kind in device.ROLES for it in wrappers for role in it.plan.roles.values()):
                 own += _FOR_DEVICE_ARRAYS
             standard += _STANDARD
-        return [block for block in (standard, own) if block]
+        return Needs([block for block in (standard, own) if block], names)
 
     def _of_names(self, names: Iterable[str], module: str) -> list[Import]:
         by_source = defaultdict(list)

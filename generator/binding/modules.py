@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from generator.binding import deferred
 from generator.binding.bound import Bound
 from generator.binding.dating import split_version
 from generator.binding.imports import TYPES, Import, Imports
@@ -28,6 +29,20 @@ class Module:
     options: tuple[Option, ...] | None = None
     imports: list[list[Import]] = field(default_factory=list)
     """In blocks."""
+    deferred_imports: list[Import] = field(default_factory=list)
+    values: dict[str, str] = field(default_factory=dict)
+    """The code of each name in ``types`` that is no class and no member of an enum."""
+    references: deferred.References = field(default_factory=deferred.References)
+
+    @property
+    def imported(self) -> set[str]:
+        return {name for each in self.deferred_imports for name in each.names}
+
+    @property
+    def needs(self) -> dict[str, list[str]]:
+        """What must be in the module before each function that names a type is."""
+        code = {it.name: "\n".join((it.signature, *it.body)) for it in self.wrappers}
+        return deferred.needs(code | self.renames, self.imported)
 
     @property
     def functions(self) -> list[str]:
@@ -60,11 +75,16 @@ class Package:
         self.symbols = _symbols(bound)
 
         imports = Imports(bound, self.home_of)
-        self.types.imports = imports.of_types()
-        self.values.imports = imports.of_values()
+        self.types.imports, self.types.deferred_imports = imports.of_types()
+        self.types.values = dict(_values(bound))
+        classes = [it.name for kind in (bound.enums, bound.handles, bound.structs) for it in kind]
+        classes += [*self.types.imported, *(each.kind for each in bound.callbacks)]
+        self.types.references = deferred.references(classes, self.types.values)
+        self.values.imports, self.values.deferred_imports = imports.of_values()
+        self.values.references = deferred.references(self.values.imported, {})
         for module in self.of_functions:
             has_options = module.options is not None
-            module.imports = imports.of_group(
+            module.imports, module.deferred_imports = imports.of_group(
                 module.name, module.types, module.wrappers, has_options
             )
 
@@ -99,6 +119,17 @@ def _type_names(bound: Bound) -> Iterator[tuple[str, Declaration]]:
         yield from ((member.name, enum.declaration) for member in enum.members)
     for kind in (bound.handles, bound.structs, bound.callbacks, bound.aliases, bound.constants):
         yield from ((each.name, each.declaration) for each in kind)
+
+
+def _values(bound: Bound) -> Iterator[tuple[str, str]]:
+    """Each comes after those that it uses."""
+    yield from ((it.name, it.code) for it in bound.aliases if not it.is_of_callback)
+    for each in bound.callbacks:
+        readers = ", ".join(each.readers)
+        yield each.kind, f'_callbacks.CallbackType(_ffi, "{each.declaration.name}", [{readers}])'
+        yield each.name, each.annotation
+    yield from ((it.name, it.code) for it in bound.aliases if it.is_of_callback)
+    yield from ((it.name, it.code) for it in bound.constants)
 
 
 def _symbols(bound: Bound) -> dict[str, tuple[str, str | None]]:

@@ -47,8 +47,9 @@ def render_library(bound: Bound, release: str | None) -> dict[str, str]:
 
 def _library_files(bound: Bound, release: str | None) -> Iterator[tuple[str, str]]:
     package = Package(bound)
-    yield _module(package.types, "types.py", bound=bound)
-    yield _module(package.values, "values.py", tables=bound.value_tables)
+    for suffix in (".py", ".pyi"):
+        yield _module(package.types, f"types{suffix}", has_stub=True, bound=bound)
+        yield _module(package.values, f"values{suffix}", has_stub=True, tables=bound.value_tables)
     yield from (_module(module, "functions.py") for module in package.of_functions)
     yield "_index.py", _fill("index.py", bound=bound, package=package)
     yield "__init__.py", _fill("library.py", bound=bound, release=release, modules=package.groups)
@@ -57,9 +58,12 @@ def _library_files(bound: Bound, release: str | None) -> Iterator[tuple[str, str
     yield "_cffi.py", compile_declarations(bound.library.name, declarations)
 
 
-def _module(module: Module, template: str, **context: Any) -> tuple[str, str]:
-    body = _fill(template, module=module, **context).strip()
-    return f"{module.name}.py", _fill("module.py", module=module, body=body).rstrip() + "\n"
+def _module(
+    module: Module, template: str, *, has_stub: bool = False, **context: Any
+) -> tuple[str, str]:
+    suffix, body = Path(template).suffix, _fill(template, module=module, **context).strip()
+    text = _fill("module.py", module=module, body=body, has_stub=has_stub, is_stub=suffix == ".pyi")
+    return module.name + suffix, text.rstrip() + "\n"
 
 
 def _fill(template: str, **context: Any) -> str:

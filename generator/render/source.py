@@ -41,8 +41,9 @@ def _widest_brackets(line: str) -> list[int]:
     return max(filled, key=lambda pair: pair[-1] - pair[0], default=[])
 
 
-def import_statement(it: Import) -> str:
+def import_statement(it: Import, indent: int = 0) -> str:
+    margin = " " * indent
     if not it.names:
-        return f"import {it.module}"
-    line = f"from {it.module} import {', '.join(it.names)}"
+        return f"{margin}import {it.module}"
+    line = f"{margin}from {it.module} import {', '.join(it.names)}"
     return line if len(line) <= _WIDTH else fold(line.replace("import ", "import (", 1) + ")")

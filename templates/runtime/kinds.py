@@ -49,7 +49,7 @@ BOOLEAN = Number("?", check.boolean, bool)
 WIDE_BOOLEAN = Number("I", check.boolean, bool)
 
 
-# Many fields share each of these, and a module of types makes them all when it is imported.
+# Many fields share each of these.
 @functools.cache
 def enum(kind: type[int], stored: Number = UINT32) -> Number:
     return Number(stored.code, lambda v, name: check.enum(v, kind, name, stored.convert), kind)

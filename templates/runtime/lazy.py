@@ -2,33 +2,43 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 
 def flat_namespace(
-    namespace: dict[str, Any],
+    namespace: dict[str, Any], functions: Mapping[str, Sequence[str]]
 ) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
-    """A ``__getattr__`` and a ``__dir__`` for a library's package."""
-    package = namespace["__name__"]
+    """A ``__getattr__`` and a ``__dir__`` for a library's package.
+
+    ``functions`` has those of each group. Every other name is in ``types``.
+    """
+    package, modules = namespace["__name__"], ("_older", *namespace["GROUPS"])
+    group_of = {name: group for group, names in functions.items() for name in names}
 
     def module(name: str) -> Any:
         return importlib.import_module(f"{package}.{name}")
 
+    @functools.cache
+    def type_names() -> frozenset[str]:
+        return frozenset(module("types").__all__)
+
     def get(name: str) -> Any:
-        index = module("_index")
         if name == "lib":
             return namespace["_library"].lib
         if name == "ffi":
             value = namespace["_library"].ffi
         elif name == "__all__":
-            value = list(index.MODULE_OF)
-        elif name in index.MODULE_OF:
-            value = getattr(module(index.MODULE_OF[name]), name)
-        elif name in index.MODULES:
+            value = [*group_of, *module("types").__all__]
+        elif name in group_of:
+            value = getattr(module(group_of[name]), name)
+        elif name in modules or name == "_values":
             value = module(name)
-        elif reason := index.SKIPPED.get(name):
+        elif name in type_names():
+            value = getattr(module("types"), name)
+        elif reason := module("_index").SKIPPED.get(name):
             raise AttributeError(f"{name} was left out of {package}: {reason}", name=name)
         else:
             release = namespace["RELEASE"]
@@ -38,7 +48,6 @@ def flat_namespace(
         return value
 
     def names() -> list[str]:
-        index = module("_index")
-        return sorted({*namespace, *index.MODULE_OF, *index.MODULES, "ffi"})
+        return sorted({*namespace, *group_of, *type_names(), *modules, "ffi"})
 
     return get, names

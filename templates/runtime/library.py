@@ -8,11 +8,13 @@ from collections.abc import Callable, Container, Iterable, Mapping
 from typing import Any, TypeVar, cast
 
 from . import hook, speedups
+from .deferred import Unfinished
 from .errors import CompileError, CudaError, Error, OutOfMemoryError, UnavailableError
 from .search import Search, find
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
+_ROLES_WITH_CLASS = ("enum", "handle", "out enum", "out handle")
 _FORKED = (
     "CUDA was in use before this process was forked, and cannot be used in the child. Start "
     'workers with spawn, as in multiprocessing.get_context("spawn").'
@@ -146,8 +148,9 @@ class Library:
 
     def older(self, name: str) -> Any:
         """The wrapper of a function's superseded symbol, for a library that lacks today's."""
-        symbols, wrappers = self._module("_index").SYMBOLS, vars(self._module("_older"))
-        return next(wrappers[it] for it in symbols if symbols[it][0] == name and it in wrappers)
+        symbols, wrappers = self._module("_index").SYMBOLS, self._module("_older")
+        found = (it for it in symbols if symbols[it][0] == name and hasattr(wrappers, it))
+        return getattr(wrappers, next(found))
 
     def entry(self, symbol: str) -> Any:
         """Where the accelerator finds a function. It is empty while calls go through Python."""
@@ -160,8 +163,9 @@ class Library:
     ) -> Callable[[_F], _F]:
         """Lets the accelerator, if there is one, make a function's calls that have plain arguments.
 
-        Each of C's ``parameters`` is a role and a format, perhaps followed by a class or by the
-        position of a length. ``false_on`` is the status that is returned as False.
+        Each of C's ``parameters`` is a role and a format, perhaps followed by a class, by its name
+        in the function's module, or by the position of a length. ``false_on`` is the status that is
+        returned as False.
         """
 
         def decorate(function: _F) -> _F:
@@ -172,8 +176,15 @@ class Library:
                 code = register if self._status_struct else register & 0xFFFFFFFF
                 return self.error(code, function.__name__)
 
+            def finish() -> Any:
+                described = tuple(
+                    (*each[:2], function.__globals__[str(each[2])]) if _names_class(each) else each
+                    for each in parameters
+                )
+                return speedups.native.Call(function, entry, error, described, false_on)
+
             entry = self.entry(symbol)
-            return cast(_F, speedups.native.Call(function, entry, error, parameters, false_on))
+            return cast(_F, Unfinished(finish) if any(map(_names_class, parameters)) else finish())
 
         return decorate
 
@@ -325,6 +336,10 @@ class Library:
 
 _never_unloaded: list[object] = []
 """cffi would unload a library with its last reference, under the threads that it has started."""
+
+
+def _names_class(parameter: tuple[object, ...]) -> bool:
+    return len(parameter) == 3 and type(parameter[2]) is str and parameter[0] in _ROLES_WITH_CLASS
 
 
 def _fetch(log: Callable[[], str]) -> str | None:

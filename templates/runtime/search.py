@@ -1,6 +1,5 @@
 """Finds and opens a shared library."""
 
-import glob
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -74,8 +73,7 @@ class Search(NamedTuple):
             else:
                 tried.append(f"{name}: no such file")
         for folder in sys.path if self.wheel else ():
-            pattern = os.path.join(glob.escape(os.path.abspath(folder)), self.wheel or "")
-            yield from sorted(glob.glob(pattern), reverse=True)
+            yield from sorted(_matches(os.path.abspath(folder), self.wheel or ""), reverse=True)
         if self.pathfinder:
             try:
                 from cuda.pathfinder import load_nvidia_dynamic_lib
@@ -98,6 +96,12 @@ def find(ffi: Any, library: Any, symbol: str | None) -> Any:
         return getattr(library, symbol) if symbol else None
     except (AttributeError, ffi.error):
         return None
+
+
+def _matches(folder: str, pattern: str) -> list[str]:
+    import glob  # here, since the driver and most other libraries are found without it
+
+    return glob.glob(os.path.join(glob.escape(folder), pattern))
 
 
 def _reason(error: OSError) -> str:

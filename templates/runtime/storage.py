@@ -1,6 +1,6 @@
 """C memory, the objects that its pointers keep alive, and typed arrays in it."""
 
-from __future__ import annotations
+# Annotations are not postponed here: NamedTuple would compile each of them at every import.
 
 from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import Any, NamedTuple, Self
@@ -16,6 +16,23 @@ POINTER_SIZE = 8
 
 def address_of(pointer: Any) -> int:
     return int(ffi.cast(_ADDRESS, pointer))
+
+
+class Kind:
+    """How the values of one C type are read and written."""
+
+    size: int
+    alignment: int
+
+    def read(self, storage: "Storage", offset: int) -> Any:
+        raise NotImplementedError
+
+    def write(self, storage: "Storage", offset: int, value: Any, name: str) -> None:
+        raise NotImplementedError
+
+    def peek(self, storage: "Storage", offset: int) -> Any:
+        """The value for a ``repr``, which must not follow a pointer that may be stale."""
+        return self.read(storage, offset)
 
 
 class Pointee(NamedTuple):
@@ -65,7 +82,7 @@ class Storage:
         slots = range(start, start + size, POINTER_SIZE) if self.pointees else ()
         return {slot: pointee for slot in slots if (pointee := self.pointee_at(slot))}
 
-    def copy_from(self, offset: int, source: Storage, start: int, size: int) -> None:
+    def copy_from(self, offset: int, source: "Storage", start: int, size: int) -> None:
         pointees = source.pointees_in(start, size)
         for slot in self.pointees_in(offset, size):
             del self.pointees[slot]
@@ -80,23 +97,6 @@ class Storage:
                 count, length = kind.read(self, offset + distance), len(pointee.value)
                 if count > length:
                     raise ValueError(f"{name} is {count}, but an array that it counts has {length}")
-
-
-class Kind:
-    """How the values of one C type are read and written."""
-
-    size: int
-    alignment: int
-
-    def read(self, storage: Storage, offset: int) -> Any:
-        raise NotImplementedError
-
-    def write(self, storage: Storage, offset: int, value: Any, name: str) -> None:
-        raise NotImplementedError
-
-    def peek(self, storage: Storage, offset: int) -> Any:
-        """The value for a ``repr``, which must not follow a pointer that may be stale."""
-        return self.read(storage, offset)
 
 
 def as_list(values: Any, name: str) -> list[Any]:

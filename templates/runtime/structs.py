@@ -12,12 +12,10 @@ _S = TypeVar("_S", bound="Struct")
 
 class Field:
     __slots__ = ("kind", "name", "offset")
+    name: str
 
     def __init__(self, offset: int, kind: Kind) -> None:
         self.offset, self.kind = offset, kind
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self.name = f"{owner.__name__}.{name}"
 
     def __get__(self, struct: Struct | None, owner: type | None = None) -> Any:
         if struct is None:
@@ -74,9 +72,12 @@ class Struct:
     _offset: int
 
     def __init_subclass__(cls, size: int | None = None, alignment: int = 1) -> None:
+        fields = {name: each for name, each in vars(cls).items() if isinstance(each, Field)}
+        # Not in __set_name__, from which Python 3.11 would raise a Ctrl-C as a RuntimeError.
+        for name, each in fields.items():
+            each.name = f"{cls.__name__}.{name}"
         if size is not None:
-            cls._size, cls._alignment = size, alignment
-            cls._fields = {name: f for name, f in vars(cls).items() if isinstance(f, Field)}
+            cls._size, cls._alignment, cls._fields = size, alignment, fields
             cls._kind = _Inline(cls)
 
     def __init__(self, /, **fields: Any) -> None:

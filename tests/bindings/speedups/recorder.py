@@ -76,10 +76,14 @@ def _subjects_in(package, module):
     for node in ast.parse(Path(module.__file__).read_text("utf-8")).body:
         if isinstance(node, ast.FunctionDef) and node.decorator_list:
             arguments = node.decorator_list[0].args
-            symbol, *described = (eval(ast.unparse(each), vars(module)) for each in arguments)
-            parameters = [Parameter(*each) for each in described]
+            symbol, *described = map(ast.literal_eval, arguments)
+            parameters = [_parameter(module, *each) for each in described]
             name = "older " * module.__name__.endswith("._older") + node.name
             yield name, Subject(package, getattr(module, node.name), symbol, parameters)
+
+
+def _parameter(module, role, format, detail=None):
+    return Parameter(role, format, getattr(module, detail) if isinstance(detail, str) else detail)
 
 
 def build(path):

@@ -69,7 +69,8 @@ def libraries(output):
         docstrings = {
             owner: Docstring(owner, definition, parse(text))
             for path, source in output.files.items()
-            if re.fullmatch(rf"cudajit_bindings/{name}/(__init__|[a-z]\w*)\.py", path)
+            if re.fullmatch(rf"cudajit_bindings/{name}/(__init__|[a-z]\w*)\.pyi?", path)
+            and f"{path}i" not in output.files  # where there is a stub, it has the docstrings
             for owner, definition, text in docstrings_in(ast.parse(source), path.split("/")[-1])
         }
         header = bound.unit.text
@@ -176,11 +177,17 @@ def test_the_documented_parameters_are_those_of_the_signature(libraries):
             assert [entry[0].astext() for entry in entries] == signature, name
 
 
+def names_offered(files, library):
+    for path, text in files.items():
+        if module := re.fullmatch(rf"(cudajit_bindings/{library}/[a-z]\w*)\.py", path):
+            yield module[1].replace("/", ".")
+            listed = re.search(r"^__all__\b.* = (\[[^]]*\])", text, re.MULTILINE)
+            yield from ast.literal_eval(listed[1])
+
+
 def test_every_link_names_something_that_exists(output, libraries):
     for name, library in libraries.items():
-        index = {}
-        exec(output.files[f"cudajit_bindings/{name}/_index.py"], index)
-        offered = {*index["MODULE_OF"], *(f"cudajit_bindings.{name}.{m}" for m in index["MODULES"])}
+        offered = set(names_offered(output.files, name))
         links = {
             link.astext()
             for docstring in library.docstrings.values()

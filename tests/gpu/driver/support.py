@@ -81,7 +81,7 @@ def create_context(flags=0):
     """It becomes current."""
     if cu.CUDA_VERSION >= 13000:
         return cu.cuCtxCreate(None, flags, DEVICE)
-    return vars(cu.ctx)["cuCtxCreate"](flags, DEVICE)
+    return cu.ctx.cuCtxCreate(flags, DEVICE)
 
 
 def on_device():

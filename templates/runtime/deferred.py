@@ -1,0 +1,143 @@
+"""Gives a generated module each of its names at the first use, since a program uses few of them.
+
+Once made, a name is a plain attribute of the module. There is no lock, which a finalizer or a
+Ctrl-C could find held. Two threads may both make a class, and both get the one that is stored
+first.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+Maker = Callable[[], Any]
+
+
+class Unfinished:
+    """What a decorator leaves in a function's place, if it needs classes that are not made yet."""
+
+    def __init__(self, finish: Maker) -> None:
+        self.finish = finish
+
+
+class Names:
+    """The names of one module that are not made yet. ``imports`` has those from other modules."""
+
+    def __init__(self, namespace: dict[str, Any], imports: Mapping[str, Sequence[str]]) -> None:
+        self._namespace = namespace
+        self._sources = {name: source for source, names in imports.items() for name in names}
+        self._makers: dict[str, Maker] = {}
+        self._made: dict[object, Any] = {}
+        """Kept beside the module, so that a name which a mock deletes comes back as it was."""
+        namespace.update(__getattr__=self._get, __dir__=self._dir)
+
+    def _get(self, name: str) -> Any:
+        return self._namespace.setdefault(name, self._value(name))
+
+    def _value(self, name: str) -> Any:
+        if maker := self._makers.get(name):
+            return self._once(maker)
+        module = self._namespace["__name__"]
+        if source := self._sources.get(name):
+            return getattr(importlib.import_module(source, module.rpartition(".")[0]), name)
+        raise AttributeError(f"module {module!r} has no attribute {name!r}", name=name)
+
+    def _once(self, maker: Maker) -> Any:
+        if maker not in self._made:
+            self._made.setdefault(maker, maker())
+        return self._made[maker]
+
+    def _names(self) -> Iterator[str]:
+        yield from self._makers
+        yield from self._sources
+
+    def _dir(self) -> list[str]:
+        return sorted({*self._namespace.copy(), *self._names()})
+
+
+class Definitions(Names):
+    """The classes and values of a module, which the stub beside it shows as plain statements."""
+
+    def __init__(self, namespace: dict[str, Any], imports: Mapping[str, Sequence[str]]) -> None:
+        super().__init__(namespace, imports)
+        self._enum_of: dict[str, str] = {}
+        self.module: Any = sys.modules[namespace["__name__"]]
+        # `inspect` and the reference look for definitions and their docstrings in this file.
+        if namespace.get("__file__", "").endswith(".py"):
+            namespace["__file__"] += "i"
+
+    def value(self, name: str, make: Maker) -> None:
+        self._makers[name] = make
+
+    def define(self, name: str) -> Callable[[Maker], None]:
+        """Decorates a function that returns a class."""
+
+        def decorate(make: Maker) -> None:
+            self._makers[name] = functools.partial(_at_top_level, make)
+
+        return decorate
+
+    def enum(self, name: str, base: Any, description: str, members: Mapping[str, int]) -> None:
+        def make() -> Any:
+            kind = base(name, members, module=self._namespace["__name__"])
+            kind.__doc__ = description
+            return kind
+
+        self._makers[name] = make
+        self._enum_of.update(dict.fromkeys(members, name))
+
+    def _value(self, name: str) -> Any:
+        if enum := self._enum_of.get(name):
+            return super()._value(enum)[name]
+        return super()._value(name)
+
+    def _names(self) -> Iterator[str]:
+        yield from super()._names()
+        yield from self._enum_of
+
+
+def _at_top_level(make: Maker) -> Any:
+    kind = make()
+    kind.__qualname__ = kind.__name__  # by which pickle finds it
+    if "__firstlineno__" in vars(kind):
+        del kind.__firstlineno__  # which is no line of the stub
+    return kind
+
+
+class Functions(Names):
+    """Takes functions out of their module until first use, when it brings in what they name.
+
+    ``needs`` has those names for each function, with all that the functions among them need.
+    """
+
+    def __init__(
+        self,
+        namespace: dict[str, Any],
+        imports: Mapping[str, Sequence[str]],
+        needs: Mapping[str, Sequence[str]],
+    ) -> None:
+        super().__init__(namespace, imports)
+        self._needs = needs
+        self._functions = {name: namespace.pop(name) for name in needs}
+
+    def _get(self, name: str) -> Any:
+        if name not in self._functions:
+            return super()._get(name)
+        missing = [each for each in (*self._needs[name], name) if each not in self._namespace]
+        for each in missing:
+            if each not in self._functions:
+                super()._get(each)
+        # In one step, so that no function is there before another which it calls.
+        self._namespace.update({it: self._finished(it) for it in missing if it in self._functions})
+        return self._namespace[name]
+
+    def _finished(self, name: str) -> Any:
+        function = self._functions[name]
+        return self._once(function.finish) if isinstance(function, Unfinished) else function
+
+    def _names(self) -> Iterator[str]:
+        yield from super()._names()
+        yield from self._functions
