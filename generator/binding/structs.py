@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from generator.binding.python_types import PythonTypes
 from generator.docs import Documentation
@@ -15,9 +16,10 @@ from generator.names import attribute_name, unversioned
 from generator.patterns import carry_over, matches
 
 _KERNEL_ARGUMENTS = {
-    "kernel_parameters": "_pointers.KERNEL_PARAMETERS",
-    "launch_extra": "_pointers.LAUNCH_EXTRA",
+    "kernel_parameters": ("_pointers.KernelParameters", "_pointers.KERNEL_PARAMETERS"),
+    "launch_extra": ("_pointers.Memory", "_pointers.LAUNCH_EXTRA"),
 }
+_POINTER = "_pointers.TypedPointer"
 FIELD_ROLES = (*_KERNEL_ARGUMENTS, "text", "bytes", "out")
 # What the class body and the runtime's Struct use themselves.
 _RESERVED = {
@@ -74,13 +76,15 @@ def struct_class(
         if matches(pattern, unversioned(record.name))
         for array, count in table.items()
     }
-    fields = []
+    fields, remarks = [], {}
     for field, bits in placed.values():
         role = _role(record, field, library)
-        annotation, kind = _typed(field, bits, placed, counts.get(field.name), role, types)
+        typed = _typed(field, bits, placed, counts.get(field.name), role, types)
+        annotation, kind, remarks[field.name] = typed
         if "bytes" in placed:
             annotation = re.sub(r"\bbytes\b", "builtins.bytes", annotation)
-        name, docstring = attribute_name(field.name, _RESERVED), documentation.docstring(field)
+        name = attribute_name(field.name, _RESERVED)
+        docstring = documentation.docstring(field, typed.remark)
         fields.append(StructField(field, name, bits, annotation, kind, docstring))
     layout = types.layouts.of_record(record)
     presets = {
@@ -96,7 +100,7 @@ def struct_class(
         values = zip(fields, initializers[macro], strict=False)
         initial = {field.name: value for field, value in values if value}
         remark = f"A new one starts as ``{macro}`` has it. {remark}".strip()
-    docstring = documentation.class_docstring(record, remark)
+    docstring = documentation.class_docstring(record, remark, remarks)
     return StructClass(
         record,
         types.name(record.name),
@@ -143,6 +147,13 @@ def _placed(record: Record, start: int, types: PythonTypes) -> Iterator[tuple[Fi
             yield field, start + bits
 
 
+class _Typed(NamedTuple):
+    annotation: str
+    kind: str
+    remark: str = ""
+    """What may be assigned, where the annotation cannot say."""
+
+
 def _typed(
     field: Field,
     bits: int,
@@ -150,30 +161,38 @@ def _typed(
     count_name: str | None,
     role: str | None,
     types: PythonTypes,
-) -> tuple[str, str]:
-    """The annotation and the kind. A pointer reads as whatever it was given, so it is ``Any``."""
+) -> _Typed:
+    """A pointer reads as whatever it was given, so its annotation is some alias of ``Any``."""
     python, target = types.of(field.type), types.scope.target(field.type)
     if field.bits is not None:
-        return python.gives, f"_kinds.Bits({python.kind}, {bits % 8}, {field.bits})"
+        return _Typed(python.gives, f"_kinds.Bits({python.kind}, {bits % 8}, {field.bits})")
     if isinstance(types.scope.declaration(field.type), Callback):
-        return f"{python.accepts} | int", python.kind
+        return _Typed(f"{python.accepts} | int", python.kind)
     array = types.scope.resolve(field.type)
     if role == "text" and isinstance(array, Array) and types.scope.builtin(array.element) == "char":
-        return "str", f"_pointers.Characters({array.length})"
+        return _Typed("str", f"_pointers.Characters({array.length})")
     if role == "text" and target and types.scope.builtin(target) == "char":
-        return "str", "_pointers.STRING"
+        return _Typed("str", "_pointers.STRING")
     if target is None or python.gives == "str":
-        return python.gives, python.kind
+        return _Typed(python.gives, python.kind)
     if types.scope.builtin(target) in ("void", "char"):
-        return "Any", python.kind
+        return _Typed("_pointers.Memory", python.kind)
     inner = types.scope.target(target)
     if inner and role in _KERNEL_ARGUMENTS:
-        return "Any", _KERNEL_ARGUMENTS[role]
+        return _Typed(*_KERNEL_ARGUMENTS[role])
     if inner and role == "out" and isinstance(types.scope.declaration(inner), Record):
-        return "Any", f"_pointers.Received(lambda: {types.of(inner).kind})"
-    item = f"lambda: {types.of(target).kind}"
+        struct = types.of(inner)
+        remark = (
+            f"Set it to True, and after the call it is the library's ``{struct.gives}``, or None."
+        )
+        return _Typed(_POINTER, f"_pointers.Received(lambda: {struct.kind})", remark)
+    item, remark = (
+        f"lambda: {types.of(target).kind}",
+        f"Its items are ``{types.of(target).gives}``.",
+    )
     if count_name and count_name in siblings:
         count, count_bits = siblings[count_name]
         where = f'"{count_name}", {(count_bits - bits) // 8}, {types.of(count.type).kind}'
-        return "Any", f"_pointers.Counted({item}, {where})"
-    return "Any", f"_pointers.To({item})"
+        remark += f" Assigning a sequence sets ``{count_name}`` to its length."
+        return _Typed(_POINTER, f"_pointers.Counted({item}, {where})", remark)
+    return _Typed(_POINTER, f"_pointers.To({item})", remark)

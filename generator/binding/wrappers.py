@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from keyword import iskeyword
 
+from generator.binding import sizes
 from generator.binding.by_value import passed_as
 from generator.binding.draft import Draft, Input, Result
 from generator.binding.handlers import HANDLERS
@@ -59,7 +60,7 @@ def wrap(
     call = PythonCall(
         parameters=(*((draft.names[name], name) for name in order), *((s, s) for s in switches)),
         outputs=tuple(name for name in draft.parameters if name in draft.results),
-        notes=draft.notes | switches,
+        notes=sizes.notes(draft) | switches,
         returns=_NEGATIVE if plan.fails_if_negative else body.remark,
         not_raised=tuple(body.answers),
         never_fails="*" in plan.answers,

@@ -1,7 +1,7 @@
 """From a header's Doxygen comments to docstrings.
 
 comments -> tokens -> doxygen (with inline) -> tree -> outline (with attach)
-         -> docstrings, options -> rst (with links, escape) -> literal
+         -> docstrings, options -> rst (with links, escape, quoting) -> literal
 """
 
 from generator.docs.docstrings import PythonCall

@@ -69,5 +69,6 @@ BLOCK = {
     "arg",
     "details",
     "li",
+    "name",
     "par",
 }

@@ -21,6 +21,8 @@ from generator.docs.tree import (
 from generator.model import Function
 
 _LIST_OF_STATUSES = re.compile(r"\s*[:\w]+ +::")
+_LONG_PROSE = 300
+"""In characters, after the summary: about four lines."""
 
 
 @dataclass(frozen=True)
@@ -114,17 +116,43 @@ def describe_function(blocks: Sequence[Block], function: Function, call: PythonC
         raises = definitions([(call.error, statuses or _sentence("If the call fails."))])
     else:
         returns += parts.returns
+    body = parts.body or _sentence(
+        f"Calls ``{function.name}``, which the header does not describe."
+    )
+    opening, description = _split_opening(body) if inputs or returns else (body, [])
     return [
-        *(
-            parts.body
-            or _sentence(f"Calls ``{function.name}``, which the header does not describe.")
-        ),
+        *opening,
         *section("Parameters", definitions(inputs)),
         *section("Returns", returns),
+        *(
+            description
+            if _starts_with_heading(description)
+            else section("Description", description)
+        ),
         *section("Raises", raises),
         *parts.closing(),
         *section("C prototype", _prototype(call, hidden, on_success)),
     ]
+
+
+def _split_opening(body: list[Block]) -> tuple[list[Block], list[Block]]:
+    """What stands before the parameters, and the rest of a long description, which follows them."""
+    first, *rest = body
+    deprecations: list[Block] = [
+        block for block in rest if isinstance(block, Admonition) and block.title == "Deprecated"
+    ]
+    prose = [block for block in rest if block not in deprecations]
+    lengths = (len(b.text) if isinstance(b, Paragraph) else _LONG_PROSE for b in prose)
+    leads_on = isinstance(first, Heading) or (
+        isinstance(first, Paragraph) and first.text[-1:] == ":"
+    )
+    if sum(lengths) < _LONG_PROSE or leads_on:
+        return body, []
+    return [first, *deprecations], prose
+
+
+def _starts_with_heading(blocks: list[Block]) -> bool:
+    return any(isinstance(block, Heading) for block in blocks[:1])
 
 
 def _sentence(text: str) -> list[Block]:

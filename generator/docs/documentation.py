@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from generator.docs import rst
@@ -78,18 +78,23 @@ class Documentation:
         """The declaration's comments as they were written, without their stars."""
         return self._outline.text_on(declaration)
 
-    def docstring(self, declaration: Declaration) -> str:
-        return self._write(describe(self._blocks(declaration)), declaration)
+    def docstring(self, declaration: Declaration, remark: str = "") -> str:
+        return self._write(describe(self._remarked(declaration, remark)), declaration)
 
-    def class_docstring(self, declaration: Enum | Record, remark: str = "") -> str:
+    def class_docstring(
+        self,
+        declaration: Enum | Record,
+        remark: str = "",
+        on_members: Mapping[str, str] | None = None,
+    ) -> str:
         """With the members' texts, as ``help()`` cannot see the docstrings of attributes."""
         entries = [
             (python_name(member.name), describe(blocks))
             for member in self._named_members(declaration)
-            if (blocks := self._blocks(member))
+            if (blocks := self._remarked(member, (on_members or {}).get(member.name, "")))
         ]
         title = "Members" if isinstance(declaration, Enum) else "Attributes"
-        blocks = describe([*self._blocks(declaration), *read_paragraphs([remark])])
+        blocks = describe(self._remarked(declaration, remark))
         blocks += section(title, definitions(entries))
         return self._write(blocks, declaration)
 
@@ -144,6 +149,9 @@ class Documentation:
                 yield member
             elif anonymous := self._inner_record(member):
                 yield from self._named_members(anonymous)
+
+    def _remarked(self, declaration: Declaration, remark: str) -> list[Block]:
+        return [*self._blocks(declaration), *(read_paragraphs([remark]) if remark else ())]
 
     def _blocks(self, declaration: Declaration) -> list[Block]:
         """A declaration's comments, and those on what Python shows as the same thing."""

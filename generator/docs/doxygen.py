@@ -242,7 +242,7 @@ class _Reader:
             self._start_item("-")
         elif name in commands.PLACES:
             pass
-        elif name == "par":
+        elif name in ("par", "name"):
             self._close_all()
             if argument:
                 self._add(Paragraph.of(_plain(argument), Style.STRONG))

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 
 from generator.docs.inline import merged
+from generator.docs.quoting import quoted
 from generator.docs.tree import Span, Style
 
 _MARKS = {Style.EMPHASIS: "*", Style.STRONG: "**", Style.CODE: "``", Style.LINK: "`"}
@@ -39,19 +40,38 @@ _RULE = re.compile(r"([!-/:-@\[-`{-~])\1*")
 def wrap(spans: Sequence[Span], width: int) -> list[str]:
     """The lines of a paragraph."""
     lines: list[str] = []
-    for word in _spell(spans).split():
+    text = _spell(spans)
+    if "\\" in text:
+        text = _spell(quoted(_spellable_spans(spans), _needs_escape))
+    for word in text.split():
         if lines and (len(lines[-1]) + len(word) < width or _clings(lines[-1], word)):
             lines[-1] += " " + word
         else:
             lines.append(word)
     if not lines:
         return []
+    if lines[1:] and _RULE.fullmatch(lines[-1]):  # Alone, it would underline a title.
+        lines[-2:] = [" ".join(lines[-2:])]
     if lines[-1].endswith("::"):
-        lines[-1] = lines[-1][:-1] + "\\:"
+        before, space, last = lines[-1].rpartition(" ")
+        lines[-1] = before + space + (_as_code(last) or last[:-1] + "\\:")
+    if _BLOCK_START.match(lines[0]) or _RULE.fullmatch(lines[0]):
+        first, space, rest = lines[0].partition(" ")
+        lines[0] = (_as_code(first) or first) + space + rest
     if _BLOCK_START.match(lines[0]):
         lines[0] = "\\" + lines[0]
     lines = [_NOTHING + line if _RULE.fullmatch(line) else line for line in lines]
     return [line.replace(_GLUE, " ") for line in lines]
+
+
+def _as_code(word: str) -> str:
+    """Nothing, if the word holds markup already."""
+    return "" if re.search(r"[\\`*]", word) else f"``{word}``"
+
+
+def _needs_escape(word: Sequence[Span]) -> bool:
+    marked = (_MARKS.get(s.style, "") + s.text + _MARKS.get(s.style, "") for s in word)
+    return _spell(word).replace(_GLUE, " ") != "".join(marked)
 
 
 def _clings(line: str, word: str) -> bool:
@@ -60,7 +80,7 @@ def _clings(line: str, word: str) -> bool:
 
 
 def _spell(spans: Sequence[Span]) -> str:
-    spans = merged([piece for span in spans for piece in _spellable(span)])
+    spans = _spellable_spans(spans)
     pieces = []
     for index, span in enumerate(spans):
         if span.style not in _MARKS:
@@ -74,10 +94,14 @@ def _spell(spans: Sequence[Span]) -> str:
     return "".join(pieces)
 
 
+def _spellable_spans(spans: Sequence[Span]) -> list[Span]:
+    return merged([piece for span in spans for piece in _spellable(span)])
+
+
 def _spellable(span: Span) -> list[Span]:
     """Markup can neither start nor end with a space, and code cannot hold its own mark."""
     text = span.text.strip()
-    if span.style not in _MARKS or not text or (span.style is Style.CODE and "`" in text):
+    if span.style not in _MARKS or not text or (span.style is Style.CODE and "``" in text):
         return [Span(span.text)]
     before, _, after = span.text.partition(text)
     return [Span(before), Span(text, span.style), Span(after)]

@@ -43,6 +43,8 @@ _MARKUP = re.compile(
       (?P<escape>{_ESCAPE})
     | {_COMMAND}(?P<command>em|[abcep])[ ](?P<word>"[^"]{{0,200}}"|(?:[^\s<]|<(?!/))+)
     | {_COMMAND}ref[ ](?P<topic>\w+)(?:[ ]"(?P<title>[^"]{{1,200}})")?
+    | {_COMMAND}ref[ ](?P<overload>::\w+)(?P<types>\([^()"]{{0,300}}\))?
+      (?:[ ]?"(?P<remark>[^"]{{1,200}})")?
     | {_COMMAND}link[ ](?P<target>[^\s\\@]+)(?P<label>[^\\@]*)[\\@]endlink
     | {_COMMAND}(?P<unknown>[A-Za-z]\w*)
     | <(?P<closes>/?)(?P<tag>{"|".join(_TAG_STYLES)})>
@@ -127,6 +129,8 @@ def _spans_of(match: re.Match[str], style: Style) -> Iterator[Span]:
         yield Span(punctuation, style)
     elif match["topic"]:
         yield Span(f"{match['topic']} {match['title'] or ''}".strip(), Style.TOPIC)
+    elif match["overload"]:
+        yield from _overload(match["overload"], match["types"], match["remark"] or "")
     elif match["target"]:
         yield from _link(match["target"].lstrip("#"), match["label"].strip())
     elif match["unknown"] in commands.PHRASES:
@@ -145,6 +149,15 @@ def _spans_of(match: re.Match[str], style: Style) -> Iterator[Span]:
         yield Span(match[0], Style.NAME)
     else:
         yield Span(match[0], style)
+
+
+def _overload(name: str, types: str | None, title: str) -> Iterator[Span]:
+    """One of a function's forms in C++. Its title mostly starts with the name again."""
+    yield Span(name, Style.NAME)
+    if types:
+        yield from (Span(" "), Span(types, Style.CODE))
+    if remark := title.removeprefix(name.removeprefix("::")).strip():
+        yield Span(f" {remark}")
 
 
 def _link(target: str, label: str) -> Iterator[Span]:

@@ -52,7 +52,9 @@ _FIRST_ITEM = re.compile(r" +(1\.)(?= +\S)")
 _ROW_SPAN = re.compile(r"""rowspan=["']?(\d\d?)""", re.IGNORECASE)
 _FENCE = re.compile(r"(```|~~~)[\w+]* *")
 _TABLE_RULE = re.compile(r"\|? *:?-+:? *(?:\| *:?-+:? *)+\|? *")
-_TAKES_LINE = commands.HEADINGS | commands.TOPICS | commands.SUBJECTS | {"file", "par", "cond"}
+_TAKES_LINE = (
+    commands.HEADINGS | commands.TOPICS | commands.SUBJECTS | {"file", "par", "name", "cond"}
+)
 _CONTAINERS = {"tr": ["table"], "td": ["table"], "th": ["table"], "li": ["ul", "ol"]}
 
 

@@ -14,6 +14,7 @@ class CudaError(Error):
     status: Any
     """A member of the library's status enum, even if the header does not list its value."""
     function: str | None
+    """The name of the C function that failed."""
     details: dict[str, Any]
     """The outputs that explain a failure, such as the index of the item at fault, by name."""
 
@@ -32,18 +33,24 @@ class Diagnostic(NamedTuple):
     """One message of a compiler's log."""
 
     file: str | None
+    """The file that it is about, if it names one."""
     line: int | None
+    """The line in that file, from 1."""
     severity: str
     """``"error"``, ``"warning"`` or ``"remark"``."""
     message: str
+    """Its text, without the place and the severity."""
     column: int | None = None
+    """The column in that line, if the log shows it."""
 
 
 class CompileError(CudaError):
     """Compiling or linking failed."""
 
     log: str
+    """All that the compiler or the linker said."""
     diagnostics: list[Diagnostic]
+    """The log's messages, one by one."""
 
     def __init__(
         self,

@@ -9,12 +9,19 @@ _T_co = TypeVar("_T_co", covariant=True)
 
 
 class Owner(Protocol[_T_co]):
+    """An object that owns a handle, such as a `cudajit.Stream`, and is accepted in its place."""
+
     @property
-    def handle(self) -> _T_co: ...
+    def handle(self) -> _T_co:
+        """The handle."""
 
 
 Like: TypeAlias = _T | Owner[_T] | int | None
-"""A handle, an object that has one as its ``handle``, an address, or None for null."""
+"""A handle, an object that has one as its ``handle``, an address, or None for null.
+
+So ``Like[CUstream]`` takes a `CUstream`, a `cudajit.Stream` or an ``int``, and
+``Like[CUdeviceptr]`` a `cudajit.Buffer` or an ``int``.
+"""
 
 _ADDRESSES = 1 << 64
 

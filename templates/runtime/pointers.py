@@ -15,8 +15,30 @@ from .storage import POINTER_SIZE, VOID_POINTER, Array, Kind, Pointee, Storage, 
 from .structs import Struct
 
 Memory: TypeAlias = Any
-"""Any object with the buffer protocol, such as a NumPy array, or an address."""
+"""Memory for a C pointer to point to.
+
+One of these:
+
+- a contiguous object with the buffer protocol, such as a NumPy array, a ``bytearray`` or ``bytes``,
+  which must be writable if the library writes to it
+- a `Struct`
+- a `cudajit.Buffer`, or another object with an address as its ``handle``
+- an address as an ``int``, a pointer of cffi's, or None for null
+"""
 Text: TypeAlias = str | bytes | os.PathLike[str]
+"""A C string. A ``str`` is encoded as UTF-8."""
+TypedPointer: TypeAlias = Any
+"""A struct's field that points to items of one type, which its entry names.
+
+Assign a sequence of the items, which is copied, or one struct, an address, or None for null. What
+is assigned lives as long as the field points to it, and is what reading the field gives.
+"""
+KernelParameters: TypeAlias = Any
+"""A list with one item for each of a kernel's parameters.
+
+An item is a NumPy or ctypes scalar, a struct, a handle, a `cudajit.Buffer` or ``bytes``. In place
+of the list, the address of such an array in C will do, or None for null.
+"""
 
 
 def text(value: Any, name: str, *, optional: bool = False) -> Any:

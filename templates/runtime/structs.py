@@ -44,7 +44,12 @@ class _Signature:
 
         return Signature(
             [
-                Parameter(name, Parameter.KEYWORD_ONLY, default=_Zeros(), annotation=annotation)
+                Parameter(
+                    name,
+                    Parameter.KEYWORD_ONLY,
+                    default=_Zeros(),
+                    annotation=annotation.removeprefix("_pointers."),
+                )
                 for name, annotation in owner.__annotations__.items()
                 if name in owner._fields
             ]

@@ -32,7 +32,7 @@ _MARKUP = re.compile(
     | [\\@]param\s*\[[a-z, ]+\] | (?<=\w)\s*\[(?:in|out|in,\s?out)\]
     | [\\@](?:[abcep]|em|brief|param|returns?|sa|see|note|notefnerr|note_\w+|link_sync_behavior
         |warning|deprecated|code|endcode|endlink|par|li|details|file
-        |mainpage|remarks|retval|tableofcontents|version)\b
+        |copydoc|name|mainpage|remarks|retval|tableofcontents|version)\b
     | \\n\b
     | </?(?:b|c|i|em|tt|ul|ol|li|br|table|tr|td|th|small|code)(?:\ \w+=[^>]*|/)?>
     | ___[A-Z_]+___

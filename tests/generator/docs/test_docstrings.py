@@ -118,6 +118,13 @@ def test_a_function_in_pythons_terms():
     """)
 
 
+def test_a_long_description_follows_the_parameters_but_a_deprecation_does_not():
+    prose = " ".join(["Words."] * 60)
+    comment = as_comment(f"\\brief Short.\n\n{prose}\n\\deprecated Old.\n\\param a First.")
+    docstring = Sample(comment + "void f(int a);").function("f")
+    assert shown(docstring) == f"Short. Deprecated Old. Parameters a First. Description {prose}"
+
+
 def test_a_result_that_is_no_status_and_a_misspelt_parameter():
     assert shown(Sample(FUNCTIONS).function("twice")).endswith(
         "Parameters size Misspelt The description calls it Sise. Returns Twice the size"
@@ -142,7 +149,12 @@ def test_an_alias_becomes_its_note_and_is_not_reported(alias):
         ("::Shape::width or ::Shape.width", "`Shape.width` or `Shape.width`"),
         ("::cudaMalloc, std::string, #include", "``cudaMalloc``, ``std::string``, #include"),
         (r"(\p a), \b bold, \e slanted", "(``a``), **bold**, *slanted*"),
-        ("<b>two words</b> and <tt>x</tt>s", r"**two words** and ``x``\ s"),
+        ("<b>two words</b> and <tt>x</tt>s", "**two words** and ``xs``"),
+        ("Call #Kind().", "Call `Kind()`."),
+        ("It *must* be NAME_", "It ``*must*`` be ``NAME_``"),
+        ("-opt=", "``-opt=``"),
+        (r'\ref ::Shape(int*, T) "Shape (C++ API)".', "`Shape` ``(int*, T)`` (C++ API)."),
+        ("\\name Title\n\\copydoc Shape", "**Title**\n\nAs for Shape"),
         ("::Shape::width[0], ::size[3]", "`Shape.width[0]`, ``size[3]``"),
         (r"*(p), '\0', sm_<N>, FLAG_*", r"``*(p)``, ``'\0'``, ``sm_<N>``, ``FLAG_*``"),
         ("So :\n\\code\nx\n\\endcode", "So::\n\n    x"),

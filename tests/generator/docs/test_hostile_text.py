@@ -54,6 +54,11 @@ def test_a_paragraph_shows_what_was_written(text):
 
 
 @pytest.mark.parametrize("text", HOSTILE)
+def test_help_shows_no_backslash_that_was_not_written(text):
+    assert docstring_of(text).count("\\") == text.count("\\")
+
+
+@pytest.mark.parametrize("text", HOSTILE)
 @pytest.mark.parametrize(
     "place",
     [

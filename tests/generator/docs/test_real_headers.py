@@ -23,6 +23,7 @@ class Docstring:
     name: str
     """Such as ``cuInit``, ``CUresult.CUDA_SUCCESS`` or, for a module, ``mem.py``."""
     definition: ast.AST
+    text: str
     document: nodes.document
 
     @functools.cached_property
@@ -67,7 +68,7 @@ def libraries(output):
     parse, libraries = functools.cache(parse_rst), {}
     for name, bound in output.libraries.items():
         docstrings = {
-            owner: Docstring(owner, definition, parse(text))
+            owner: Docstring(owner, definition, text, parse(text))
             for path, source in output.files.items()
             if re.fullmatch(rf"cudajit_bindings/{name}/(__init__|[a-z]\w*)\.pyi?", path)
             and f"{path}i" not in output.files  # where there is a stub, it has the docstrings
@@ -221,3 +222,43 @@ def test_every_listed_option_is_data(output, libraries):
         listed = set(re.findall(r"^ +- \\c (--?\w[-\w+]*)", page, re.MULTILINE))
         assert listed and listed == {option.name for option in options}
         assert all(option.description for option in options)
+
+
+def test_help_shows_no_backslash_but_those_of_the_header(libraries):
+    for library in libraries.values():
+        for name, docstring in library.docstrings.items():
+            document = docstring.document
+            assert docstring.text.count("\\") == document.astext().count("\\"), name
+            words = {node.astext() for node in document.findall(nodes.literal)}
+            assert not words & {r"\ref", r"\name", r"\copydoc"}, name
+
+
+def test_the_parameters_come_before_a_long_description(libraries):
+    for library in libraries.values():
+        for name, function in library.functions.items():
+            assert function.text.find("\nParameters\n---") < 800, name
+
+
+def test_each_dropped_parameter_says_what_is_passed_for_it(output):
+    for bound in output.libraries.values():
+        for wrapper in bound.wrappers:
+            call = wrapper.call
+            shown = {*call.outputs, *(name for _, name in call.parameters)}
+            dropped = {each.name for each in wrapper.plan.function.parameters} - shown
+            assert dropped <= set(call.notes), wrapper.name
+
+
+def test_a_dropped_count_is_explained_where_it_matters(libraries):
+    function = libraries["driver"].functions.get("cuTensorMapEncodeTiled")
+    if function is None:
+        pytest.skip("needs the headers of CUDA 12")
+    parts = {title: " ".join(it.astext().split()) for title, it in sections(function).items()}
+    assert list(parts)[:3] == ["Parameters", "Returns", "Description"]
+    assert "Its length is passed as tensorRank." in parts["Parameters"]
+    assert "tensorRank - 1, where tensorRank is the length of globalDim." in parts["Parameters"]
+    assert parts["C prototype"].endswith("It is the length of globalDim.")
+
+
+def test_a_pointer_field_names_its_items_and_its_count(libraries):
+    text = " ".join(libraries["driver"].docstrings["CUlaunchConfig.attrs"].text.split())
+    assert "Its items are `CUlaunchAttribute`. Assigning a sequence sets ``numAttrs``" in text
