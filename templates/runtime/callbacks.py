@@ -7,9 +7,11 @@ import functools
 import itertools
 import os
 import sys
-import threading
 import time
-import weakref
+
+# These are threading.local and weakref.ref, without the time that their modules take to import.
+from _thread import _local
+from _weakref import ReferenceType, ref
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -25,13 +27,13 @@ _FAILED = 1
 
 _tokens = itertools.count(1)
 # Not a WeakValueDictionary, whose Python code would swallow a Ctrl-C while it removes an entry.
-_registered: dict[int, weakref.ref[Registration]] = {}
+_registered: dict[int, ReferenceType[Registration]] = {}
 _awaited: dict[int, Registration] = {}
 _queued: set[int] = set()
 _for_good: list[object] = []
 
 
-class _Thread(threading.local):
+class _Thread(_local):
     depth = 0
 
 
@@ -146,9 +148,7 @@ class Registration:
         self.function, self.pointer = function, pointer
         self._token = next(_tokens)
         self._is_done = False
-        _registered[self._token] = weakref.ref(
-            self, functools.partial(_registered.pop, self._token)
-        )
+        _registered[self._token] = ref(self, functools.partial(_registered.pop, self._token))
 
     @property
     def user_data(self) -> Any:

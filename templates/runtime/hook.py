@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import sys
-import threading
 import warnings
+from _thread import _local  # threading.local, without the time that threading takes to import
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -21,7 +21,7 @@ watchers: list[Callable[[], None]] = []
 """Called when the hook changes, to drop the functions that were resolved under the old one."""
 
 
-class _Thread(threading.local):
+class _Thread(_local):
     is_in_hook = False
 
 

@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, dataclass_transf
 
 from .storage import VOID_POINTER, Array, Kind, Storage, as_list, ffi
 
-_S = TypeVar("_S", bound="Struct")
-
 
 class Field:
     __slots__ = ("kind", "name", "offset")
@@ -149,6 +147,10 @@ class Struct:
             if any(data[each.offset : each.offset + each.kind.size])
         ]
         return f"{type(self).__name__}({', '.join(shown)})"
+
+
+# Not by name: that would call compile(), whose first call in a process takes a millisecond.
+_S = TypeVar("_S", bound=Struct)
 
 
 class _Inline(Kind):
