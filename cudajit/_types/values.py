@@ -107,8 +107,8 @@ def _vector(value: Any, dtype: str, count: int) -> bytes:
     components = _as_python(value)
     if isinstance(components, complex) and count == 2:  # cuComplex is a float2
         components = (components.real, components.imag)
-    elif is_numpy(value) and value.ndim == 1 and not value.dtype.names:
-        components = list(value)
+    elif is_numpy(value) and value.ndim and not value.dtype.names:
+        components = list(value.flat)
     elif isinstance(value, ctypes.Array):
         components = value[:]
     if isinstance(components, tuple | list):
