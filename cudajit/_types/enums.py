@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable
 from enum import IntEnum, IntFlag
 
+from cudajit._bindings import check
 from cudajit_bindings import driver as cu
 
 
@@ -37,8 +38,11 @@ def survey(
     enum: type[IntEnum], prefix: str, c_type: str, query: Callable[..., int], *subjects: int
 ) -> dict[str, int]:
     """Ask a bare driver call about every member. Those it does not know or support are left out."""
-    value, answers = cu.ffi.new(f"{c_type} *"), {}
+    value, answers, statuses = cu.ffi.new(f"{c_type} *"), {}, []
     for name, key in members(enum, prefix).items():
-        if not query(value, key, *subjects):
+        statuses.append(query(value, key, *subjects))
+        if not statuses[-1]:
             answers[name] = value[0]
+    if not answers:  # then the members are not the cause: a kernel may have crashed, say
+        check(statuses[0], f"the query of each {enum.__name__}")
     return answers
