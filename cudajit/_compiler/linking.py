@@ -84,6 +84,7 @@ def link(
             raise
         linked, log = _run(given, [*pieces, _piece(library, 0)], target, heading)
     _refuse_undefined_variables(log, heading)
+    lowered_names = {text: it for each in compiled for text, it in each.lowered_names.items()}
     return program_of(
         Contents(
             name=name,
@@ -91,7 +92,7 @@ def link(
             target=target,
             log=log,
             kernels=_kernels(linked, [entry for each in compiled for entry in each.kernels]),
-            lowered_names={k: v for each in compiled for k, v in each.lowered_names.items()},
+            lowered_names=demangle.as_in_image(lowered_names, linked),
             image=linked,
         )
     )
@@ -131,7 +132,8 @@ def _architecture(arch: Arch | None, options: list[str], compiled: list[Contents
         raise OptionError(f"more than one architecture is given: {', '.join(sorted(numbers))}")
     numbers = numbers or {targets.parse(each.arch)[1] for each in compiled}
     numbers = numbers or {str(targets.current_capability())}
-    return max(numbers, key=lambda number: (targets.capability_of(number), number))
+    # Code for sm_100 also suits sm_100f, and code for either suits sm_100a.
+    return max(numbers, key=lambda it: (targets.capability_of(it), it[-1] == "a", it[-1] == "f"))
 
 
 def _refuse_duplicates(pieces: list[_Piece], heading: str) -> None:
@@ -151,11 +153,18 @@ def _refuse_duplicates(pieces: list[_Piece], heading: str) -> None:
 def _refuse_other_architectures(compiled: list[Contents], number: str, heading: str) -> None:
     """nvJitLink would say only "bad input"."""
     for each in compiled:
-        made_for, wanted = targets.capability_of(each.arch), targets.capability_of(number)
-        if each.target == "cubin" and (made_for // 10 != wanted // 10 or made_for > wanted):
+        if each.target == "cubin" and not _suits(each.arch, number):
             log = f"error: {each.name} ({each.arch}) is a cubin for another architecture"
             mend = "Compile all for the same arch=, or to LTO-IR or PTX."
             raise CompileError(f"{heading}:\n{log}\n{mend}", log=log)
+
+
+def _suits(arch: str, number: str) -> bool:
+    """Say whether a cubin for `arch` can be linked for the architecture with that number."""
+    if arch.endswith("a"):
+        return arch == f"sm_{number}"
+    made_for, wanted = targets.capability_of(arch), targets.capability_of(number)
+    return made_for // 10 == wanted // 10 and made_for <= wanted
 
 
 def _refuse_undefined_variables(log: str, heading: str) -> None:

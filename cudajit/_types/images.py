@@ -15,8 +15,8 @@ _SYMBOL = struct.Struct("<IBBH16x")  # name, info, other, section
 _SYMBOL_TABLE = _FUNCTION = _EXECUTABLE = 2
 _ELF_TYPE, _ELF_MACHINE = 16, 18  # offsets in the header
 _CUDA = 190  # a cubin's machine
-_ELSEWHERE = 0xFFFF
-_GLOBAL = 1
+_ELSEWHERE = 0xFFFF  # in the header, for a section's index that is too large for it
+_GLOBAL = 1  # a symbol's binding, unlike local and weak
 _ENTRY_POINT = 0x10  # NVIDIA's mark, in `other`, of a function that can be launched
 _COMMON = 0xFFF2  # the section of variables that may be defined many times
 
@@ -26,6 +26,7 @@ _PTX_VISIBLE = (
     rb"(?m)^[ \t]*\.visible\s+(?:\.(?:func|entry)\s*(?:\([^)]*\)\s*)?([\w$]+)[^;{]*\{"
     rb"|\.(?:global|const)\s[^;=\[]*?([\w$]+)\s*[;=\[])"
 )
+_MANGLED = r"(?<![\w$])(?:_Z|__nv_static_)[\w$]+"
 
 
 class Section(NamedTuple):
@@ -49,6 +50,15 @@ def strong_symbols(image: bytes) -> set[str]:
     if not image.startswith(ELF_MAGIC):
         return {b"".join(names).decode() for names in re.findall(_PTX_VISIBLE, image)}
     return {name for name, is_global, _ in _elf_definitions(image) if is_global}
+
+
+def mangled_symbols(image: bytes) -> set[str]:
+    """Return the symbols in a cubin or PTX whose names the compiler has made."""
+    if image.startswith(ELF_MAGIC):
+        return {name for name, *_ in _symbols(image) if re.match(_MANGLED, name)}
+    words = re.findall(_MANGLED, image.decode(errors="replace"))
+    # PTX names a parameter after its function.
+    return {word for word in words if not re.search("_param_[0-9]+$", word)}
 
 
 def sections(cubin: bytes) -> list[Section]:

@@ -8,7 +8,10 @@ from __future__ import annotations
 
 import re
 import struct
+from collections import defaultdict
 from typing import NamedTuple
+
+from cudajit._types import images
 
 _BUILTINS = {
     "v": "void", "b": "bool", "c": "char", "a": "signed char", "h": "unsigned char",
@@ -71,10 +74,21 @@ def function(symbol: str) -> Function:
 
 def identity(symbol: str) -> str | Function:
     """Return what stays the same from compile to compile, unlike an anonymous namespace."""
-    return function(symbol) if is_of_one_compile(symbol) else symbol
+    return function(symbol) if _is_of_one_compile(symbol) else symbol
 
 
-def is_of_one_compile(symbol: str) -> bool:
+def as_in_image(lowered: dict[str, str], image: bytes) -> dict[str, str]:
+    """Replace each symbol from another compile with the image's, if that has just one like it."""
+    if not any(map(_is_of_one_compile, lowered.values())):
+        return lowered
+    alike = defaultdict(list)
+    for symbol in images.mangled_symbols(image):
+        alike[identity(symbol)].append(symbol)
+    found = {expression: alike[identity(symbol)] for expression, symbol in lowered.items()}
+    return lowered | {expression: it[0] for expression, it in found.items() if len(it) == 1}
+
+
+def _is_of_one_compile(symbol: str) -> bool:
     """Say whether a symbol holds a mark that the compiler invented for its file."""
     return symbol.startswith("__nv_static_") or any(mark in symbol for mark in _INVISIBLE)
 

@@ -13,6 +13,7 @@ from collections.abc import Iterable, Sequence
 from cudajit._compiler import source, tools
 from cudajit._compiler.options import Option, OptionError, values
 from cudajit._compiler.request import Output, Request, Surroundings
+from cudajit._compiler.signatures import demangle
 from cudajit._compiler.targets import ARCH_OPTION, virtual
 from cudajit._compiler.with_nvcc import errors, names, options, survey
 from cudajit._compiler.with_nvcc.inputs import STEM, Inputs, neighbours_of
@@ -81,10 +82,12 @@ class Nvcc:
             kept = os.path.join(scratch, f"{STEM}.ptx")
             ptx = source.read(kept) if request.target == "cubin" and os.path.exists(kept) else b""
         lowered = self.lower(request, expressions, appendix) if expressions else {}
-        return Output(image, log, names.as_in_image(lowered, image), ptx)
+        return Output(image, log, demangle.as_in_image(lowered, image), ptx)
 
     def lower(self, request: Request, expressions: Sequence[str], appendix: str) -> dict[str, str]:
         kept = _without(request.options, "--optix-ir", "--dlink-time-opt", "--warning-as-error")
+        if request.target == "ltoir":  # which is relocatable, and so renames what is static
+            kept = (*kept, Option("--device-c"))
         request = request._replace(options=kept, arch=virtual(request.arch))
         with tempfile.TemporaryDirectory(prefix="cudajit-") as scratch:
             ptx, _ = _run(

@@ -10,7 +10,6 @@ import re
 from collections.abc import Sequence
 
 from cudajit._compiler.request import NAMES_FILE
-from cudajit._compiler.signatures import demangle
 from cudajit._compiler.with_nvcc.inputs import line_directive
 
 _ASKER = r"(?s)\.entry __cudajit_name_([0-9]+)\b(.*?)\n\}"
@@ -50,14 +49,3 @@ def refused(log: str, expressions: Sequence[str]) -> set[str]:
     places = re.findall(rf'{NAMES_FILE}\(([0-9]+)\): error|line ([0-9]+) of "?{NAMES_FILE}', log)
     numbers = {int("".join(place)) for place in places}
     return {each for number, each in enumerate(expressions, 1) if number in numbers}
-
-
-def as_in_image(lowered: dict[str, str], image: bytes) -> dict[str, str]:
-    """Respell the symbols that hold a mark of their compile, which differs from run to run."""
-    if not any(map(demangle.is_of_one_compile, lowered.values())):
-        return lowered
-    words = {word.decode() for word in re.findall(rb"(?<![\w$])(?:_Z|__nv_static_)[\w$]+", image)}
-    symbols = {demangle.identity(word): word for word in words if "_param_" not in word}
-    return {
-        each: symbols.get(demangle.identity(symbol), symbol) for each, symbol in lowered.items()
-    }

@@ -8,7 +8,7 @@ import pytest
 
 import cudajit
 from cudajit_bindings import CompileError
-from tests.cudajit.compiler.support import build, signatures
+from tests.cudajit.compiler.support import build, needs_nvrtc, signatures
 from tests.support.gcc import shared_library
 
 CALLER = """
@@ -125,6 +125,34 @@ def test_what_cannot_be_linked_is_refused(inputs, arguments, message):
 def test_a_cubin_for_another_architecture_is_an_error():
     with pytest.raises(CompileError, match=r"(?s)for sm_90.*kernel.cu \(sm_80\) is a cubin for an"):
         cudajit.link(caller(**CUBIN), build(CALLEE, arch=80, **CUBIN))
+
+
+@pytest.mark.parametrize("kind", [LTO, CUBIN, PTX])
+def test_code_for_a_family_links_with_code_for_one_of_its_gpus(kind):
+    needs_nvrtc(12, 9)
+    linked = cudajit.link(caller(arch="sm_100f", **kind), build(CALLEE, arch="sm_100a", **kind))
+    assert linked.arch == "sm_100a"
+
+
+@pytest.mark.parametrize("arch", ["sm_100", "sm_100f", "sm_103a"])
+def test_a_cubin_for_one_gpu_links_for_no_other_architecture(arch):
+    needs_nvrtc(12, 9)
+    with pytest.raises(CompileError, match=r"\(sm_100a\) is a cubin for another architecture"):
+        cudajit.link(build(CALLEE, arch="sm_100a", **CUBIN), arch=arch)
+
+
+@pytest.mark.parametrize("compiler", ["nvrtc", "nvcc"])
+@pytest.mark.parametrize("kind", [LTO, CUBIN, PTX, LTO | CUBIN, {"options": "-rdc=true -G"}])
+def test_what_is_local_to_a_file_has_the_symbol_of_the_linked_image(compiler, kind):
+    source = """
+    namespace { __device__ int hidden; }
+    static __device__ int set_param_count;
+    template <class T> static __global__ void k(T* p) { *p = hidden++ + set_param_count++; }
+    """
+    listed = ["k<int>", "&hidden", "&set_param_count"]
+    linked = cudajit.link(build(source, kernels=listed, compiler=compiler, **kind))
+    for name in listed:
+        assert f"\0{linked.lowered_name(name)}\0".encode() in linked.image
 
 
 def test_an_older_release_that_another_package_has_loaded_is_passed_over(tmp_path):
