@@ -68,7 +68,8 @@ def _tool(name: str) -> _Facts:
 
 
 def _cache(facts: _Facts) -> None:
-    facts["folder"] = entries.folder()
+    facts["folder"] = folder = entries.folder()
+    facts["error"] = folder and entries.why_unused(folder)
 
 
 def _device(facts: _Facts) -> None:

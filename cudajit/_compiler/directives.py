@@ -39,9 +39,20 @@ def queries(text: bytes) -> list[re.Match[bytes]]:
     return [match for pattern in _QUERIES for match in re.finditer(pattern, text)]
 
 
+def line_before(match: re.Match[bytes]) -> bytes:
+    """Return what stands before a match on its line."""
+    return match.string[match.string.rfind(b"\n", 0, match.start()) + 1 : match.start()]
+
+
+def starts_its_line(match: re.Match[bytes]) -> bool:
+    """Say whether an ``#include`` could be a directive, and not just words in a comment."""
+    before = line_before(match).strip()
+    return not before or before.endswith(b"*/")
+
+
 def sought_beside(code: str) -> tuple[list[str], bool]:
     """Return the names that are looked for beside a source, and whether a macro may give more."""
     text = spliced(source.encode(code))
-    matches = includes(text) + queries(text)
+    matches = [*filter(starts_its_line, includes(text)), *queries(text)]
     names = [source.decode(match["quoted"]) for match in matches if match["quoted"]]
     return names, any(match["macro"] for match in matches)

@@ -44,6 +44,13 @@ def folder() -> str | None:
     return os.path.abspath(os.path.join(root, "programs"))
 
 
+def why_unused(place: str) -> str | None:
+    """Return the reason, if the cache's folder is there and is ignored."""
+    if os.access(place, os.F_OK) and not _is_private(place):
+        return "it is not used, since another user owns it or may write to it"
+    return None
+
+
 def entry_path(request: Request) -> str | None:
     """Return the file that holds, or would hold, the result of a request. None: do not cache."""
     return _path(request, _KEY_VERSION)

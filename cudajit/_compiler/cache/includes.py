@@ -42,12 +42,14 @@ class Snapshot(NamedTuple):
     toolkit_stamp: str  # while this holds, we need not read NVIDIA's many headers again
     programs: Sequence[str] = ()
     programs_stamp: str = ""  # the first release stored none
+    folders: Sequence[str] = ()  # those with a header's name, which compilers pass over
 
     def holds(self) -> bool:
         """Say whether a compile would find the same content in the same places."""
         try:
             return (
                 not any(os.access(path, os.F_OK) for path in self.absent)
+                and all(map(os.path.isdir, self.folders))
                 and _stamp(map(os.stat, self.programs)) == (self.programs_stamp or _stamp(()))
                 and _digest(map(source.read, self.own)) == self.own_digest
                 and (
@@ -78,6 +80,7 @@ class Includes:
         self._toolkit_prefixes = tuple(os.path.join(path, "") for path in around.system_dirs)
         self._has_thrust_systems = False
         self._absent: set[str] = set()
+        self._folders: set[str] = set()
         self._files: dict[str, _File] = {}
         self._searched: set[tuple[str, str | None]] = set()
         self._scanned: set[tuple[str, int]] = set()
@@ -120,6 +123,7 @@ class Includes:
             toolkit_stamp=_stamp(statuses) if settled else "",
             programs=self._around.programs,
             programs_stamp=self._programs_stamp,
+            folders=sorted(self._folders),
         )
         return snapshot if snapshot.holds() else None
 
@@ -140,7 +144,7 @@ class Includes:
                 continue
             elif not is_own and _THRUST_MACRO.match(match["macro"]):
                 self._search_thrust_systems()
-            elif not (before := _line_before(match).strip()) or before.endswith(b"*/"):
+            elif directives.starts_its_line(match):
                 self._is_complete = False
         for match in directives.queries(text):
             if match["macro"] is None:
@@ -181,6 +185,9 @@ class Includes:
             return
         try:
             status = os.stat(path)
+            if stat.S_ISDIR(status.st_mode):
+                self._folders.add(path)
+                return
             if not stat.S_ISREG(status.st_mode) or len(self._files) > _MAX_FILES:
                 self._is_complete = False
                 return
@@ -203,16 +210,13 @@ def _names_below(root: str, tree: str) -> list[str]:
     ]
 
 
-def _line_before(match: re.Match[bytes]) -> bytes:
-    return match.string[match.string.rfind(b"\n", 0, match.start()) + 1 : match.start()]
-
-
 def _is_plain_query(match: re.Match[bytes]) -> bool:
     """Say whether we can tell from a ``__has_include`` where it looks."""
+    before = directives.line_before(match)
     if match["macro"] is None:  # in a macro, a quoted name is looked for beside whoever uses it
-        return match["quoted"] is None or b"define" not in _line_before(match)
+        return match["quoted"] is None or b"define" not in before
     # After `#define MY_HAS_INCLUDE(x) __has_include(x)`, we know the macro's uses by its name.
-    line = _line_before(match) + match.string[match.start() : match.end("macro") + 1]
+    line = before + match.string[match.start() : match.end("macro") + 1]
     return bool(re.search(rb"define\s+\w*(has_include|HAS_INCLUDE)\(%b\)" % match["macro"], line))
 
 

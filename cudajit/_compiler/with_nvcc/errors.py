@@ -77,8 +77,9 @@ def _as_written(match: re.Match[str], request: Request) -> str:
 
 
 def _where_to_get(header: str, request: Request) -> str:
+    advice = messages.where_to_get(header, request)
     for pattern, extra in _EXTRAS.items():
-        if re.match(pattern, header):
-            release = request.compiler.release()
-            return f'To get {header}: pip install "cuda-toolkit[{extra}]=={release}.*"'
-    return messages.where_to_get(header, request)
+        if re.match(pattern, header):  # a user's own cublas_utils.h matches too
+            package = f"cuda-toolkit[{extra}]=={request.compiler.release()}.*"
+            return f'{advice} If it is part of CUDA: pip install "{package}"'
+    return advice

@@ -178,6 +178,17 @@ def test_a_new_header_that_comes_first_is_seen(write):
     assert value("#include <deep/v.h>", include_dirs=["early", "late"]) == 2
 
 
+def test_a_folder_that_is_named_like_a_header_is_passed_over_and_watched(write, runs):
+    folder = write("early/utility/notes.txt", "").parent
+    write("late/utility", defining(1))
+    arguments = {"source": "#include <utility>", "include_dirs": ["early", "late"]}
+    assert value(**arguments) == value(**arguments) == 1
+    assert len(runs) == 1
+    folder.rename("elsewhere")
+    write("early/utility", defining(2))
+    assert value(**arguments) == 2
+
+
 def test_a_header_that_is_only_asked_about_is_watched(write):
     source = f'{defining(1)}#if __has_include("v.h")\n{defining(2)}#endif'
     assert value(source) == 1
@@ -322,6 +333,14 @@ def test_it_is_private_and_trusts_nothing_that_is_not(cache_folder, runs):
     cache_folder.chmod(0o777)
     build(SAXPY)
     assert len(runs) == 3
+
+
+def test_the_report_says_why_a_folder_is_ignored(cache_folder):
+    code = "import runpy; runpy.run_module('cudajit', run_name='__main__')"
+    build(SAXPY)
+    assert json.loads(output_of(start_python(code, "--json")))["cache"]["error"] is None
+    cache_folder.chmod(0o777)
+    assert "it is not used, since another user" in output_of(start_python(code))
 
 
 def test_the_least_recently_used_entries_go_first(cache_folder, monkeypatch, runs):

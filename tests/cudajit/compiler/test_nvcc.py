@@ -186,6 +186,14 @@ def test_the_sources_folder_keeps_its_place_in_the_search(write, tmp_path):
     assert value('#define H "v.h"\n#include H', include_dirs="vendor", **arguments) == 1
 
 
+def test_a_comment_about_includes_changes_no_search(write):
+    write("v.h", defining(1))
+    write("vendor/v.h", defining(2))
+    write("vendor/lib/outer.h", '#include "v.h"\n')
+    source = "// We #include only this:\n#include <lib/outer.h>"
+    assert value(source, include_dirs="vendor", cache=False) == 2
+
+
 def test_no_text_of_the_users_reaches_a_shell(write):
     odd = "$(touch ran) `touch ran`; 'a', \\b é"
     write(f"{odd}/v.h", "#define VALUE sizeof(TEXT) + 1000\n")
@@ -246,6 +254,7 @@ def test_an_error_shows_the_users_own_lines(scratch):
     ("source", "arguments", "hint", "line"),
     [
         ('\n#include "mine.h"', {}, "include_dirs=", 2),
+        ('#include "cublas_utils.h"', {}, "include_dirs=", 1),
         (SAXPY, {"kernels": "nothing<int>"}, "kernels=", 1),
     ],
 )
