@@ -29,6 +29,10 @@ class Names:
         }
         """By symbol, the plainest name that fits that kernel alone."""
 
+    def listed_symbol(self, name: str) -> str | None:
+        """Return the symbol of a kernel or a variable that ``kernels=`` listed under this name."""
+        return self._listed.get(_squeezed(name))
+
     def fitting(self, name: str) -> list[Entry]:
         """Return the kernels that a name fits best."""
         wanted = _squeezed(name)

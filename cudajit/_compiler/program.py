@@ -109,7 +109,8 @@ class Program:
 
     def lowered_name(self, name: str) -> str:
         """Return the symbol of a kernel, or of a variable listed in ``kernels=`` as ``"&x"``."""
-        return self._contents.lowered_names.get(name) or self._entry(name).symbol
+        listed = self._names().listed_symbol(name) if isinstance(name, str) else None
+        return listed or self._entry(name).symbol
 
     def load(self) -> Module:
         """Return the program's module in the current context, loading it the first time."""
@@ -154,6 +155,8 @@ class Program:
             choices = "; ".join(self._names().plainest[entry.symbol] for entry in entries)
             raise KeyError(f"{name} could be any of: {choices}")
         advice = "To make an instance of a template, list it: compile(..., kernels=['name<float>'])"
+        if name.startswith("&") and "<" not in name:
+            advice = f"To get the symbol of a variable, list it: compile(..., kernels=[{name!r}])"
         raise KeyError(
             f"{self.name} has no kernel {name}. It has: {', '.join(self.kernels) or 'none'}. "
             + (TILE_KERNELS if TILE_KERNELS in self.log else advice)

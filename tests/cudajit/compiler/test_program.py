@@ -56,6 +56,13 @@ def test_names(many, name, symbol):
     assert many.lowered_name(name) == symbol
 
 
+def test_a_variable_answers_to_the_spellings_that_a_kernel_does():
+    program = build("namespace a { __device__ int n, m; }", kernels="&a::n")
+    assert {program.lowered_name(it) for it in ("&a::n", "a::n", "& ::a::n")} == {"_ZN1a1nE"}
+    with pytest.raises(KeyError, match=r"a variable, list it: .*kernels=\['&a::m'\]"):
+        program.lowered_name("&a::m")
+
+
 def test_each_listed_name_finds_its_own_kernel(many):
     assert len({many.lowered_name(name) for name in many}) == len(many.kernels) == 8
     assert {"a::k", "add(int*)", "scale<char>"} < set(many)
