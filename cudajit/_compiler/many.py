@@ -67,8 +67,10 @@ def _check(variants: object, executor: object, workers: object) -> None:
         raise TypeError("for a Dask client, pass executor=client.get_executor()")
     if executor is not None and not hasattr(executor, "submit"):
         raise TypeError(f"executor must be a concurrent.futures.Executor, not {executor!r}")
-    if workers is not None and (executor or not isinstance(workers, int) or workers < 1):
-        raise ValueError("workers must be 1 or more, and cannot be given with an executor")
+    if workers is not None and executor is not None:
+        raise ValueError("give workers or an executor, not both")
+    if workers is not None and not (isinstance(workers, int) and workers >= 1):
+        raise ValueError(f"workers must be an int of 1 or more, not {workers!r}")
 
 
 def _prepared(variant: Mapping[str, Any], index: int) -> Outcome | _Job:

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 
 import pytest
 
@@ -146,7 +146,9 @@ def test_ctrl_c_stops_the_workers(tmp_path):
         ({"variants": [variant(1), variant(1, flags="")]}, TypeError, "variant 1.*'flags'"),
         ({"variants": [{}]}, TypeError, "variant 0.*'source'"),
         ({"variants": [], "executor": 4}, TypeError, "Executor"),
-        ({"variants": [], "workers": 0}, ValueError, "1 or more"),
+        ({"variants": [], "workers": 0}, ValueError, "1 or more, not 0"),
+        ({"variants": [], "workers": 2.0}, ValueError, "an int of 1 or more, not 2.0"),
+        ({"variants": [], "workers": 2, "executor": Executor()}, ValueError, "not both"),
     ],
 )
 def test_a_mistake_in_the_call_is_raised_before_any_work(arguments, error, message, cache_folder):
