@@ -8,6 +8,7 @@ import pytest
 
 from cudajit._compiler import headers
 from cudajit._compiler.with_nvrtc import stand_ins
+from cudajit._compiler.with_nvrtc.compiler import Nvrtc
 from cudajit_bindings import CompileError
 from tests.cudajit.compiler.support import SAXPY, build, needs_nvrtc, signatures
 
@@ -111,6 +112,12 @@ def test_the_constants_have_their_values(preamble, dialect):
     *found, nan = values_of("double", [*expected, "NAN"], preamble, options=f"-std={dialect}")
     assert dict(zip(expected, found, strict=True)) == expected
     assert math.isnan(nan)
+
+
+@pytest.mark.parametrize("header", ["cstddef", "cstdint", "climits", "cfloat", "cmath", "cstdlib"])
+def test_the_headers_of_c_need_no_libcu(header, monkeypatch):
+    monkeypatch.setattr(Nvrtc, "toolkit_dirs", lambda self: ())
+    assert build(f"#include <{header}>\n__global__ void k() {{}}").kernels == ("k",)
 
 
 def test_the_limits_of_integers_are_those_of_libcu():
