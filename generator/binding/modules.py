@@ -65,6 +65,9 @@ class Package:
         self.values = Module(
             "_values", "The type of the value that goes with each attribute and option."
         )
+        self.makers = Module(
+            "_makers", "What makes each struct of ``types``, which many programs never import."
+        )
         self.of_functions = [m for m in (*self.groups.values(), self.older) if m is not self.types]
         self.home_of = {name: m.name for m in self.groups.values() for name in m.functions}
         self.home_of |= dict.fromkeys(self.types.types, TYPES)
@@ -80,6 +83,7 @@ class Package:
         classes = [it.name for kind in (bound.enums, bound.handles, bound.structs) for it in kind]
         classes += [*self.types.imported, *(each.kind for each in bound.callbacks)]
         self.types.references = deferred.references(classes, self.types.values)
+        self.makers.imports, self.makers.references = self.types.imports, self.types.references
         self.values.imports, self.values.deferred_imports = imports.of_values()
         self.values.references = deferred.references(self.values.imported, {})
         for module in self.of_functions:

@@ -50,6 +50,7 @@ def _library_files(bound: Bound, release: str | None) -> Iterator[tuple[str, str
     for suffix in (".py", ".pyi"):
         yield _module(package.types, f"types{suffix}", has_stub=True, bound=bound)
         yield _module(package.values, f"values{suffix}", has_stub=True, tables=bound.value_tables)
+    yield _module(package.makers, "makers.py", bound=bound)
     yield from (_module(module, "functions.py") for module in package.of_functions)
     yield "_index.py", _fill("index.py", bound=bound, package=package)
     yield "__init__.py", _fill("library.py", bound=bound, release=release, modules=package.groups)

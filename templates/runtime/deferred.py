@@ -40,10 +40,14 @@ class Names:
     def _value(self, name: str) -> Any:
         if maker := self._makers.get(name):
             return self._once(maker)
-        module = self._namespace["__name__"]
         if source := self._sources.get(name):
-            return getattr(importlib.import_module(source, module.rpartition(".")[0]), name)
+            return self._import(source, name)
+        module = self._namespace["__name__"]
         raise AttributeError(f"module {module!r} has no attribute {name!r}", name=name)
+
+    def _import(self, source: str, name: str) -> Any:
+        package = self._namespace["__name__"].rpartition(".")[0]
+        return getattr(importlib.import_module(source, package), name)
 
     def _once(self, maker: Maker) -> Any:
         if maker not in self._made:
@@ -51,7 +55,7 @@ class Names:
         return self._made[maker]
 
     def _names(self) -> Iterator[str]:
-        yield from self._makers
+        yield from self._makers.copy()
         yield from self._sources
 
     def _dir(self) -> list[str]:
@@ -64,6 +68,7 @@ class Definitions(Names):
     def __init__(self, namespace: dict[str, Any], imports: Mapping[str, Sequence[str]]) -> None:
         super().__init__(namespace, imports)
         self._enum_of: dict[str, str] = {}
+        self._made_in: dict[str, str] = {}
         self.module: Any = sys.modules[namespace["__name__"]]
         # `inspect` and the reference look for definitions and their docstrings in this file.
         if namespace.get("__file__", "").endswith(".py"):
@@ -76,9 +81,13 @@ class Definitions(Names):
         """Decorates a function that returns a class."""
 
         def decorate(make: Maker) -> None:
-            self._makers[name] = functools.partial(_at_top_level, make)
+            self._makers[name] = functools.partial(self._at_top_level, make)
 
         return decorate
+
+    def define_in(self, source: str, names: Sequence[str]) -> None:
+        """For each of these classes, ``source`` has a function that makes it from this module."""
+        self._made_in.update(dict.fromkeys(names, source))
 
     def enum(self, name: str, base: Any, description: str, members: Mapping[str, int]) -> None:
         def make() -> Any:
@@ -92,19 +101,23 @@ class Definitions(Names):
     def _value(self, name: str) -> Any:
         if enum := self._enum_of.get(name):
             return super()._value(enum)[name]
+        if source := self._made_in.get(name):
+            make = functools.partial(self._import(source, name), self.module)
+            self._makers.setdefault(name, functools.partial(self._at_top_level, make))
         return super()._value(name)
 
     def _names(self) -> Iterator[str]:
         yield from super()._names()
         yield from self._enum_of
+        yield from self._made_in
 
-
-def _at_top_level(make: Maker) -> Any:
-    kind = make()
-    kind.__qualname__ = kind.__name__  # by which pickle finds it
-    if "__firstlineno__" in vars(kind):
-        del kind.__firstlineno__  # which is no line of the stub
-    return kind
+    def _at_top_level(self, make: Maker) -> Any:
+        kind = make()
+        # Pickle finds a class by these two.
+        kind.__module__, kind.__qualname__ = self.module.__name__, kind.__name__
+        if "__firstlineno__" in vars(kind):
+            del kind.__firstlineno__  # which is no line of the stub
+        return kind
 
 
 class Functions(Names):

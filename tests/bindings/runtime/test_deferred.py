@@ -104,6 +104,29 @@ def test_a_function_brings_every_name_that_it_uses(library):
                 assert "return" in typing.get_type_hints(function)
 
 
+@pytest.mark.release
+@each_library
+def test_a_struct_reaches_other_types_only_through_their_module(library):
+    module = importlib.import_module(f"cudajit_bindings.{library}._makers")
+    makers = {name: each for name, each in vars(module).items() if inspect.isfunction(each)}
+    for name, make in makers.items():
+        assert set(globals_in(make.__code__)) <= {*vars(module), *vars(builtins)} - {*makers}, name
+
+
+def test_functions_without_structs_import_and_compile_no_more_than_they_need():
+    script = """
+import builtins, sys
+before, real, compiled = set(sys.modules), compile, []
+builtins.compile = lambda *given, **named: compiled.append(given[0]) or real(*given, **named)
+from cudajit import driver, nvrtc
+driver.cuLaunchKernel, nvrtc.nvrtcCreateProgram
+new = {name.rpartition(".")[2] for name in sys.modules.keys() - before}
+print(*new & {"_makers", "_index", "_values", "glob", "threading", "weakref"})
+print(*(each for each in compiled if isinstance(each, str)))  # a module's source is bytes
+"""
+    assert output_of(script) == []
+
+
 def test_only_what_is_used_is_made():
     script = """
 from cudajit import driver as cu
