@@ -138,7 +138,7 @@ def test_a_git_url_installs_with_nvrtc_and_further_libraries(checkout, environme
     run("gcc", "-shared", "-fPIC", "-o", "libtally.so", "tally.c", cwd=checkout / "../tally")
     # The path starts where the installer is run, and not in the clone that it builds in.
     further = {"CUDAJIT_LIBRARIES": "nvtx ../tally/tally.toml", "PWD": environment.folder}
-    environment.install(f"cudajit[cu13] @ git+{checkout.as_uri()}", **further)
+    environment.install(f"cudajit[cu13] @ git+file://localhost{checkout}", **further)
     assert environment.output((checkout / "../tally/use.py").read_text()).endswith("3.0")
     assert environment.output("import cudajit.nvtx as it; print(it.NVTX_VERSION)") == "3"
     assert list(environment.folder.glob("lib/*/site-packages/cudajit-stubs/tally.pyi"))
