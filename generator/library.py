@@ -21,7 +21,10 @@ from generator.errors import GeneratorError
 FOLDER = Path(__file__).parent / "libraries"
 
 _T = TypeVar("_T")
-_DTYPE = re.compile(r"bool|(u?int|float|complex)(8|16|32|64|128)|bfloat16|float8_\w+")
+_DEFINE = re.compile(r"[A-Za-z_]\w*(?:[= (].*)?")
+_DTYPE = re.compile(
+    r"bool|u?int(8|16|32|64)|float(16|32|64)|complex(32|64|128)|bfloat16|float8_\w+"
+)
 
 
 class Origin(enum.Enum):
@@ -228,6 +231,13 @@ def load_library(path: Path, origin: Origin = Origin.DEFAULT) -> Library:
     )
     defaults = {"title": path.stem, "extra": "", "loader": {}}
     library = _build(Library, defaults | table, str(path), name=path.stem, path=path, origin=origin)
+    _check(library)
+    return replace(library, loader=_loader(library), override=overrides)
+
+
+def _check(library: Library) -> None:
+    """Refuses the values that have the right type, but cannot be right for any header."""
+    path = library.path
     if library.pointers not in (None, "device"):
         raise GeneratorError(f'{path}: pointers can only be "device", not {library.pointers!r}')
     for key, dtype in library.dtypes.items():
@@ -238,7 +248,17 @@ def load_library(path: Path, origin: Origin = Origin.DEFAULT) -> Library:
             Requirement(package.replace("{major}", "0"))
         except InvalidRequirement:
             raise GeneratorError(f"{path}: packages: pip cannot read {package!r}") from None
-    return replace(library, loader=_loader(library), override=overrides)
+    for define in library.defines:
+        if not _DEFINE.fullmatch(define):
+            raise GeneratorError(f"{path}: defines: write NAME or NAME=value, not {define!r}")
+    for handle, method in library.protocols.items():
+        if not method.isidentifier():
+            raise GeneratorError(f"{path}: protocols.{handle}: {method!r} is no method's name")
+    if library.fallback_symbol and "{}" not in library.fallback_symbol:
+        raise GeneratorError(f"{path}: fallback_symbol needs {{}} for the function's name")
+    for key in ("same_major", "version_is_own"):
+        if getattr(library, key) and not library.version:
+            raise GeneratorError(f"{path}: {key} needs version, the function that tells it")
 
 
 def _loader(library: Library) -> dict[str, Any]:
@@ -249,6 +269,10 @@ def _loader(library: Library) -> dict[str, Any]:
         **library.loader,
     }
     _build(Loader, loader, f"{path}: loader")
+    if not loader["variable"].isidentifier():
+        raise GeneratorError(f"{path}: loader.variable: {loader['variable']!r} is not a name")
+    if ("stub_probe" in loader) != ("stub_status" in loader):
+        raise GeneratorError(f"{path}: loader: stub_probe and stub_status need each other")
     if not loader.keys() & {"linux", "windows", "wheel", "pathfinder"}:
         loader |= {"linux": [f"lib{name}.so"], "windows": [f"{name}.dll"]}
     if library.origin is Origin.USER and "linux" in loader:
@@ -266,6 +290,8 @@ def _build(kind: type[_T], table: Mapping[str, Any], where: str, **others: Any) 
         if key not in known:
             close = difflib.get_close_matches(key, known, 1)
             advice = f"Did you mean {close[0]}?" if close else f"The keys are {', '.join(known)}."
+            if kind is not Library and key in Library.__annotations__:
+                advice = "It is a key of the library, so move it above the first [section]."
             raise GeneratorError(f"{where}: unknown key {key!r}. {advice}")
         if not _fits(value, known[key]):
             raise GeneratorError(f"{where}: {key} must be a {_in_words(known[key])}, not {value!r}")
@@ -284,7 +310,7 @@ def _fits(value: object, hint: Any) -> bool:
         return isinstance(value, dict) and all(_fits(v, arguments[1]) for v in value.values())
     if origin in (tuple, list):
         return isinstance(value, list) and all(_fits(each, arguments[0]) for each in value)
-    return hint is Any or isinstance(value, hint)
+    return hint is Any or type(value) is hint  # isinstance would take true for a number
 
 
 def _in_words(hint: Any, ending: str = "") -> str:

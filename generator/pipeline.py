@@ -9,6 +9,7 @@ from generator.binding import Bound, bind
 from generator.binding.dating import Dates, release_name
 from generator.errors import GeneratorError
 from generator.library import Library, Origin, load_libraries
+from generator.misfits import misfits
 from generator.model import Header
 from generator.parse import parse_library
 from generator.preprocess import whole_code
@@ -62,8 +63,8 @@ def generate(
                 raise GeneratorError(f"{library.file}: {cause}") from None
             failures[library.name] = str(error)
     checked = (each for each in bound.values() if pinned or each.library.origin is Origin.USER)
-    if stale := [line for each in checked for line in stale_entries(each)]:
-        raise GeneratorError("\n  ".join(["these match nothing in the headers:", *stale]))
+    if mistakes := [line for each in checked for line in _mistakes(each)]:
+        raise GeneratorError("\n  ".join(["these do not fit the headers:", *mistakes]))
     report = Report(tuple(bound.values()), absent, failures, pinned)
     return Output(render_package(list(bound), optional_names()) | files, report, bound)
 
@@ -86,6 +87,10 @@ def _bind(
     _check_is_whole(library, header)
     dates = Dates(whole_code(name, texts.get(name, "")) for name in library.companions)
     return bind(library, header, unit, dates, tuple(used.values()))
+
+
+def _mistakes(bound: Bound) -> list[str]:
+    return [f"{bound.library.file}: {each}" for each in (*stale_entries(bound), *misfits(bound))]
 
 
 def _check_is_whole(library: Library, header: Header) -> None:

@@ -68,7 +68,7 @@ class Planner:
             name: role
             for override, its_roles in overrides
             for name, role in roles_for(function, override, its_roles).items()
-            if all(map(is_known, role.mentions))
+            if all(map(is_known, role.mentions)) and set(role.parameters) <= set(order)
         }
         for name, role in written.items():
             settle(name, role)

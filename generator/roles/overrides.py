@@ -15,6 +15,9 @@ from generator.patterns import any_matches, matches
 from generator.roles.role import Role, check_expression, names_in, read_role
 from generator.scope import spell_parameter
 
+_WHERE = ("reason", "signatures", "older_signatures", "functions", "types")
+"""The keys of an override that change nothing by themselves."""
+
 
 def signature(function: Function) -> str:
     """Parameter names are left out, since releases rename them and mean the same."""
@@ -56,6 +59,14 @@ class Overrides:
             }
             if not (override.signatures or override.older_signatures or override.functions):
                 raise GeneratorError(f"{where} needs signatures, older_signatures or functions")
+            if not override.reason.strip():
+                raise GeneratorError(f"{where}: reason is empty. Say why the override is right.")
+            for each in (*override.signatures, *override.older_signatures):
+                if not each.rstrip().endswith(")"):
+                    raise GeneratorError(
+                        f"{where}: {each!r} is no signature. Write the types of its parameters "
+                        "in brackets, or put the name under functions."
+                    )
             if override.log:
                 check_expression(override.log, f"{where}: log")
             self._all.append((override, roles))
@@ -71,6 +82,9 @@ class Overrides:
 
     def by_signature(self, function: Function) -> list[tuple[Override, dict[str, Role]]]:
         return self._by_signature.get(_squeezed(signature(function)), [])
+
+    def functions_of(self, override: Override, header: Header) -> list[Function]:
+        return [it for it in header.functions if any(each is override for each, _ in self.of(it))]
 
     def written_for(self, name: str) -> tuple[str, ...]:
         """The signatures that a function has in the pinned release, by its overrides' account."""
@@ -102,10 +116,19 @@ def _unmatched(override: Override, roles: Mapping[str, Role], header: Header) ->
             yield f"no function matches {pattern}"
         elif roles and not any(roles_for(each, override, roles) for each in matched):
             yield f"{pattern} has no parameter for any of its override's roles"
-    if found and not override.older_signatures:
+    if not found:
+        return
+    subject = (*override.signatures, *override.functions)[0]
+    if override == Override(**{key: getattr(override, key) for key in _WHERE}):
+        yield f"it says nothing of {subject}. Give it roles, or delete it"
+    if override.older_signatures:
+        # Some roles may be for the parameters that another release has.
+        if roles and not any(roles_for(each, override, roles) for each in found):
+            yield f"{subject} has no parameter {' or '.join(roles)}"
+    else:
         names = {parameter.name for each in found for parameter in each.parameters}
         mentioned = {name for role in roles.values() for name in role.mentions}
-        mentioned.update(names_in(override.releases), names_in(override.log))
+        mentioned.update(names_in(override.log))
         lacking = (mentioned - names - by_name.keys() - values).union(
             name
             for name, role in roles.items()
@@ -113,5 +136,6 @@ def _unmatched(override: Override, roles: Mapping[str, Role], header: Header) ->
         )
         taken = {_squeezed(spell_parameter(p.type)) for f in found for p in f.parameters}
         lacking.update(f"of type {t}" for t in override.types if _squeezed(t) not in taken)
-        subject = (*override.signatures, *override.functions)[0]
+        parameters = {name for role in roles.values() for name in role.parameters}
+        lacking.update(parameters.union(names_in(override.releases)) - names)
         yield from (f"{subject} has no parameter {name}" for name in sorted(lacking))

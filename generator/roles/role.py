@@ -101,6 +101,11 @@ class Role:
         return [name for name in (self.count, self.values, self.user_data, self.written) if name]
 
     @property
+    def parameters(self) -> list[str]:
+        """Those of its `mentions` that can only be parameters."""
+        return [*self.implies, *filter(None, (self.key, self.kept_by, self.follows))]
+
+    @property
     def mentions(self) -> list[str]:
         """Every parameter, function and constant that this role cannot do without."""
         others: tuple[str | None, ...]
@@ -138,6 +143,11 @@ def read_role(written: Any, where: str) -> Role:
         if not isinstance(value, bool if key in switches else str):
             expected = "true or false" if key in switches else "a string"
             raise GeneratorError(f"{where}: {key} must be {expected}, not {value!r}")
+        if value == "":
+            raise GeneratorError(f"{where}: {key} is empty")
+        if key == "count" and not str(value).isidentifier():
+            advice = " For a number or an expression, use length." * ("length" in KEYS[kind])
+            raise GeneratorError(f"{where}: count must name a parameter, not {value!r}.{advice}")
         if value not in _CHOICES.get(key, [value]):
             raise GeneratorError(f"{where}: {key} must be one of {', '.join(_CHOICES[key])}")
         if key in _EXPRESSIONS:
