@@ -15,7 +15,10 @@ from generator.patterns import look_up
 from generator.scope import NUMBERS
 
 DEVICE_POINTER = "_arrays.POINTER"
-_IN_COMMENT = re.compile(r"\(value type = (?:::)?([\w ]+)\)")
+_IN_COMMENT = re.compile(
+    r"\(value type = (?:::)?([\w ]+)\)|^ *(u?int\d+_t)(?:, default\b| *$)", re.MULTILINE
+)
+"""The driver's way to tell a value's type, and cuBLASLt's."""
 _TYPE = re.compile(r"(\w[\w ]*?) ?(\*)?(?:\[(\w+)\])?(?: padded with (-?\d+))?")
 _PLACEHOLDER = re.compile(r".*(_NONE|_MAX|_NUM_OPTIONS|[a-z]None|[a-z]Max)")
 
@@ -48,7 +51,7 @@ class Values:
         table = self.library.values.get(enum.name, {})
         for member in enum.members:
             said = _IN_COMMENT.search(self.documentation.comment(member))
-            written = look_up(table, member.name) or (said and said[1])
+            written = look_up(table, member.name) or (said and (said[1] or said[2]))
             if written and (kind := self._kind(written)):
                 entries.append((f"{name}.{member_name(member.name)}", kind))
                 texts.append(written)

@@ -158,3 +158,24 @@ def test_the_manual_describes_every_role_and_key():
     words = {*KEYS, *(key for keys in KEYS.values() for key in keys), *keys}
     missing = {word for word in words if f"`{word}`" not in manual}
     assert missing == {"name", "path", "origin", "loader", "override"}
+
+
+def test_a_comment_may_tell_the_type_of_an_attribute(tmp_path):
+    header = """
+    typedef enum {
+        TOY_A, /**< (value type = short) The first. */
+        /** The second.
+         * int64_t, default 0
+         */
+        TOY_B,
+        /** An array of
+         * int32_t values
+         */
+        TOY_C
+    } toyKey;
+    toyResult toyGet(toyKey key, void *value);"""
+    role = 'roles.value = { role = "attribute_out", key = "key" }'
+    toy = Toy(tmp_path, header, override(role, "toyGet(toyKey, void *)"))
+    assert toy.output.libraries["toy"].value_tables[0].untyped == ("TOY_C",)
+    library = toy.load("toyResult toyGet(toyKey k, void *v) { *(short *)v = -1; return 0; }")
+    assert (library.toyGet(library.TOY_A), library.toyGet(library.TOY_B)) == (-1, 0xFFFF)

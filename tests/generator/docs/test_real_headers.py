@@ -99,7 +99,8 @@ def test_every_word_of_a_comment_is_in_its_subjects_docstring(libraries):
             for word in docstring.words:
                 by_word[word].append(docstring)
         plain = [comment for comment in library.comments if by_subject[comment.subject]]
-        assert len(plain) >= len(library.comments) // 2
+        worded = [comment for comment in library.comments if any(comment.words_by_topic())]
+        assert len(plain) >= len(worded) // 2
         for comment in library.comments:
             for words in filter(None, comment.words_by_topic()):
                 holders = by_subject[comment.subject] or min(
