@@ -33,7 +33,8 @@ def built(request: Request, *, cache: bool) -> Contents:
             f"with the options [{given}]",
             log=contents.log,
         )
-    if "__tile_global__" in request.source and "--enable-tile" in map(str, request.options):
+    has_tiles = "__tile_global__" in request.source and "--enable-tile" in map(str, request.options)
+    if has_tiles or messages.TILES_IGNORED in contents.log:
         contents = contents._replace(log=f"{contents.log}remark: {messages.TILE_KERNELS}\n")
     if entry and includes and (snapshot := includes.snapshot()):
         entries.store(entry, snapshot, contents)

@@ -15,6 +15,7 @@ TILE_KERNELS = (
     "cudajit cannot launch a __tile_global__ kernel, which is compiled to Tile IR and not to a "
     "cubin. cudajit.nvrtc can compile one."
 )
+TILES_IGNORED = "Tile constructs is not enabled"  # in a warning, without --enable-tile
 _ODD_CHARACTER = r"unrecognized token\n.*?([^\0-~])"
 _WRONG_TARGET = r"'([^']+)' (?:not supported|cannot be compiled) .*'sm_([0-9]+)'"
 # Instructions that only the architectures with an "a" in their name have.

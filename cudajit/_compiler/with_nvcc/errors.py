@@ -59,7 +59,7 @@ def explained(error: CompileError, request: Request) -> CompileError:
         hints.append(_where_to_get(missing[1], request))
     if "unsupported GNU version" in error.log:
         hints.append("To use an older g++, name it: options=['-ccbin', 'g++-13'].")
-    if "Tile constructs is not enabled" in error.log:
+    if messages.TILES_IGNORED in error.log:
         hints.append(messages.TILE_KERNELS)
     return messages.failure(error, request, str(error), hints)
 

@@ -50,7 +50,7 @@ def _hints(log: str, request: Request) -> list[str]:
     hints = []
     if missing := re.search(r'open source file "([^"]+)"', log):
         hints.append(_where_to_get(missing[1], request))
-    if "Tile constructs is not enabled" in log or '"__tile_global__" is undefined' in log:
+    if messages.TILES_IGNORED in log or '"__tile_global__" is undefined' in log:
         hints.append(messages.TILE_KERNELS)
     elif _has_host_code(log):
         hints.append(_USE_NVCC)

@@ -6,11 +6,13 @@ import signal
 import tempfile
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import cudajit
 from cudajit._compiler import headers, tools
+from cudajit._compiler.with_nvcc import compiler
 from cudajit_bindings import CompileError
 from tests.cudajit.compiler import support
 from tests.cudajit.compiler.support import (
@@ -186,6 +188,44 @@ def test_the_sources_folder_keeps_its_place_in_the_search(write, tmp_path):
     assert value('#define H "v.h"\n#include H', include_dirs="vendor", **arguments) == 1
 
 
+def test_a_header_whose_name_is_made_by_a_macro_is_found_beside_the_source(write):
+    write("v.h", defining(1))
+    assert value("#define QUOTED(name) #name\n#include QUOTED(v.h)", cache=False) == 1
+
+
+def test_a_kernel_that_cannot_be_named_costs_the_others_nothing():
+    source = """
+    class Owner { struct Private {}; public: typedef Private Alias; };
+    __global__ void k(Owner::Alias) {}
+    __global__ void k(int) {}"""
+    assert sorted(signatures(build(source, cache=False))) == ["None", "k(int)"]
+
+
+def test_windows_is_refused(monkeypatch):
+    monkeypatch.setattr(compiler, "sys", SimpleNamespace(platform="win32"))
+    with pytest.raises(cudajit.OptionError, match="needs Linux or WSL2"):
+        build(SAXPY)
+
+
+def test_a_tile_kernel_is_explained():
+    support.needs_nvrtc(13, 3)
+    with pytest.raises(KeyError, match="cannot launch a __tile_global__ kernel"):
+        build("__tile_global__ void k() {}", cache=False).signature("k")
+    with pytest.raises(CompileError, match="cannot launch a __tile_global__ kernel"):
+        build("__tile_global__ void k() { missing(); }", cache=False)
+
+
+def test_a_listed_name_must_be_a_kernel_or_a_variable():
+    with pytest.raises(CompileError, match="nullptr names neither a kernel nor a variable"):
+        build(SAXPY, kernels="nullptr", cache=False)
+
+
+def test_a_temporary_folder_that_a_shell_would_read_is_refused(write, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(write("a$b/empty", "").parent))
+    with pytest.raises(cudajit.OptionError, match="set TMPDIR"):
+        build(SAXPY, cache=False)
+
+
 def test_a_comment_about_includes_changes_no_search(write):
     write("v.h", defining(1))
     write("vendor/v.h", defining(2))
@@ -255,6 +295,7 @@ def test_an_error_shows_the_users_own_lines(scratch):
     [
         ('\n#include "mine.h"', {}, "include_dirs=", 2),
         ('#include "cublas_utils.h"', {}, "include_dirs=", 1),
+        ("#error unsupported GNU version!", {}, "-ccbin", 1),
         (SAXPY, {"kernels": "nothing<int>"}, "kernels=", 1),
     ],
 )
@@ -280,6 +321,15 @@ class TestTheCache:
         assert value(**arguments) == 3
         write("own/v.h", defining(4))
         assert value(**arguments) == 4
+
+    def test_keeps_nothing_that_an_options_file_steered(self, write):
+        for number in 1, 2:
+            write("flags", f"-DVALUE={1000 + number}")
+            assert value(options="--options-file flags") == number
+
+    def test_keeps_nothing_if_the_preprocessor_does_not_tell(self, monkeypatch, cache_folder):
+        monkeypatch.setattr(compiler.survey, "OPTIONS", ("--preprocess",))
+        assert (value(defining(1)), cache_folder.exists()) == (1, False)
 
     def test_sees_what_the_environment_adds(self, write, monkeypatch):
         source = "#if __has_include(<v.h>)\n#include <v.h>\n#else\n#define VALUE DEFAULT\n#endif"
@@ -334,6 +384,12 @@ class TestMissingTools:
             build(SAXPY)
         monkeypatch.setenv("CUDAJIT_NVCC", "true")
         with pytest.raises(cudajit.ToolNotFoundError, match="does not work as nvcc"):
+            build(SAXPY)
+
+    def test_a_file_that_cannot_run(self, write, monkeypatch):
+        write("nvcc", "#!/nowhere\n").chmod(0o700)
+        monkeypatch.setenv("CUDAJIT_NVCC", "./nvcc")
+        with pytest.raises(cudajit.ToolNotFoundError, match=r"cannot run .*nvcc: No such file"):
             build(SAXPY)
 
     def test_no_host_compiler(self, monkeypatch, tmp_path):
