@@ -314,6 +314,59 @@ def test_a_home_that_cannot_be_written(write, monkeypatch):
     assert signatures(build(SAXPY)) == [SAXPY_SIGNATURE]
 
 
+def test_a_user_without_a_home_has_no_cache(write, monkeypatch, tmp_path):
+    monkeypatch.delenv("CUDAJIT_CACHE_DIR")
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    monkeypatch.setattr(os.path, "expanduser", lambda path: path)  # as it does for such a user
+    assert signatures(build(SAXPY)) == [SAXPY_SIGNATURE]
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_line_information_in_a_deleted_working_folder_is_not_cached(cache_folder, monkeypatch):
+    def deleted():
+        raise FileNotFoundError
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "getcwd", deleted)
+        program = build(SAXPY, options="-lineinfo")
+    assert (program.kernels, cache_folder.exists()) == (("saxpy",), False)
+
+
+def test_an_entry_with_a_program_of_a_later_format_is_replaced(runs, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("cudajit._compiler.contents.FORMAT", 99)
+        image = build(SAXPY).image
+    assert build(SAXPY).image == build(SAXPY).image == image
+    assert len(runs) == 2
+
+
+def test_an_entry_beyond_the_limit_is_not_written(cache_folder, monkeypatch):
+    monkeypatch.setenv("CUDAJIT_CACHE_SIZE", "1K")
+    assert (build(SAXPY).kernels, cache_folder.exists()) == (("saxpy",), False)
+
+
+def test_a_header_that_goes_during_the_compile_leaves_no_entry(write, cache_folder, monkeypatch):
+    path, real = write("v.h", defining(1)), nvrtc.nvrtcCompileProgram
+    monkeypatch.setattr(nvrtc, "nvrtcCompileProgram", lambda *it: (real(*it), path.unlink()))
+    assert (value('#include "v.h"'), cache_folder.exists()) == (1, False)
+
+
+def test_a_header_that_cannot_be_read_leaves_no_entry(write, cache_folder, monkeypatch):
+    def refuse(path):
+        raise PermissionError(path)
+
+    write("v.h", "")
+    monkeypatch.setattr("cudajit._compiler.source.read", refuse)  # no mode would stop root
+    assert value(f'#if 0\n#include "v.h"\n#endif\n{defining(1)}') == 1
+    assert not cache_folder.exists()
+
+
+def test_a_header_that_is_a_pipe_is_not_read_for_the_cache(write, cache_folder):
+    os.mkfifo("v.h")
+    assert value(f'#if 0\n#include "v.h"\n#endif\n{defining(1)}') == 1
+    assert not cache_folder.exists()
+
+
 def test_a_full_disk_leaves_nothing_behind(cache_folder):
     code = f"""if True:
         import resource, cudajit

@@ -354,6 +354,26 @@ def test_on_windows_a_string_of_options_keeps_its_backslashes(monkeypatch):
     assert options.words(text) == [r"-IC:\src", r"-IC:\Program Files\x", "-DA=#1"]
 
 
+def test_an_error_in_a_header_gets_its_line_from_an_nvrtc_that_shows_none(write, monkeypatch):
+    def fail_as_cuda_12_0(program, options):
+        raise CompileError("failed", log='v.h(2): error: identifier "x" is undefined\n')
+
+    write("v.h", "\nint n = x;\n")
+    monkeypatch.setattr(nvrtc, "nvrtcCompileProgram", fail_as_cuda_12_0)
+    with pytest.raises(CompileError, match="is undefined\n  int n = x;"):
+        build('#include "v.h"')
+
+
+def test_an_option_that_only_the_bindings_know_is_of_another_release():
+    log = "nvrtc: error: unrecognized option --minimal found"
+    assert options.explain(log, "12.0", []).endswith("--minimal: it belongs to another release")
+
+
+def test_a_tensor_map_that_is_only_declared_needs_its_header():
+    with pytest.raises(CompileError, match=r"CUtensorMap needs #include <cuda\.h>"):
+        build("struct CUtensorMap;\n__global__ void k(CUtensorMap map) {}")
+
+
 def test_a_misspelt_type_is_not_blamed_on_host_code():
     with pytest.raises(CompileError, match="flaot") as caught:
         build("__global__\nvoid k(flaot* p) {}")

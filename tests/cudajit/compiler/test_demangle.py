@@ -24,8 +24,10 @@ SYMBOLS = {
     "_Z3cfgIXtl3CfgLi1EtlA2_iLi2ELi3EEEEEvi": ("cfg<Cfg{1, int[2]{2, 3}}>", None),
     "_Z3depI1SEvNT_1IEDTstS1_E": ("dep<S>", None),
     "_Z3litILb1ELln5ELy18446744073709551615EEvi": ("lit<true, -5, 18446744073709551615>", None),
+    "_Z2fpIXadL_Z1gIJiEEvDpT_EEEvi": ("fp<&g<int>>", None),
     "_Z2apIZ6parentvEUliE_EvT_": ("ap<{{lambda} in parent}>", None),
 }
+LONG_NAME = "_Z1k200000" + "n" * 200_000
 ANSWER = (
     "_ZN9__cudajit8__answerIPNS_6__listIJPNS_6__factIfvJLm4ELm4EEEE"
     "PNS2_IPKfvJLm4ELm4EEEEEEELb1EEEvv"
@@ -62,7 +64,15 @@ def doubling(times):
 
 @pytest.mark.parametrize(
     "symbol",
-    ["_Z", "_Z99k", "_Z1kS5_", "_Z1k" + "P" * 5000 + "i", "_Z" + "Z" * 5000, doubling(36)],
+    [
+        "_Z",
+        "_Z99k",
+        "_Z1kS5_",
+        "_Z1k" + "P" * 5000 + "i",
+        "_Z" + "Z" * 5000,
+        doubling(36),
+        LONG_NAME,
+    ],
     ids=lambda symbol: symbol[:12],
 )
 def test_what_cannot_be_read_is_its_own_name(symbol):

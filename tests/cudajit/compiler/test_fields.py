@@ -213,6 +213,39 @@ def test_fields_are_found_however_the_struct_is_named_or_compiled(source, argume
     assert [(it.name, str(it.type)) for it in ctype.fields] == [("n", "int")]
 
 
+@pytest.mark.parametrize("compiler", ["nvrtc", "nvcc"])
+def test_members_of_the_less_usual_types(compiler):
+    source = """
+    typedef int Row[2];
+    typedef const float Fixed;
+    struct S {
+        struct Inner { int n; };
+        static const int counted = 1;
+        __device__ int method() const { return row[0]; }
+        __int128 wide; unsigned __int128 wider;
+        const Row row; const Fixed fixed; void* any; const void* read; int (*call)(int);
+    };
+    __global__ void k(S* s) { s->wide = s->method(); }"""
+    options = "--device-int128" if compiler == "nvrtc" else None
+    fields = first_type(source, compiler=compiler, options=options).element.fields
+    assert [(it.name, it.offset, str(it.type)) for it in fields] == [
+        ("wide", 0, "__int128"),
+        ("wider", 16, "unsigned __int128"),
+        ("row", 32, "const int[2]"),
+        ("fixed", 40, "const float"),
+        ("any", 48, "void*"),
+        ("read", 56, "const void*"),
+        ("call", 64, "int (*)(int)"),
+    ]
+
+
+@pytest.mark.parametrize("members", ["int first, last;", "float* data; int n;"])
+def test_a_struct_that_is_named_like_a_view_keeps_its_fields(members):
+    source = f"template <class> struct span {{ {members} }}; __global__ void k(span<int>) {{}}"
+    names = [it.name for it in first_type(source).fields]
+    assert names == (["first", "last"] if "first" in members else ["data", "n"])
+
+
 def test_a_bit_field_as_wide_as_its_type_need_not_start_at_a_byte():
     source = """struct __attribute__((packed)) P { int a : 10; char b : 8; short c : 16; char d; };
         __global__ void k(P) {}"""

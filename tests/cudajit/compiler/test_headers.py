@@ -115,6 +115,20 @@ def test_headers_that_are_installed_as_advised_are_found_by_the_same_process(mac
     assert build(source).kernels == ("k",)
 
 
+def test_the_report_seeks_no_headers_without_an_nvrtc(tmp_path):
+    code = "import runpy; runpy.run_module('cudajit', run_name='__main__')"
+    report = output_of(start_python(code, CUDAJIT_NVRTC_LIBRARY=str(tmp_path / "absent")))
+    assert "headers    not searched for, since they must match NVRTC" in report
+
+
+def test_the_report_ends_quietly_when_nobody_reads_it():
+    process = start_python(
+        "import os, runpy; reader, writer = os.pipe(); os.close(reader); os.dup2(writer, 1)\n"
+        "runpy.run_module('cudajit', run_name='__main__')"
+    )
+    assert output_of(process) == ""
+
+
 def test_an_nvrtc_without_its_builtins_is_reported(tmp_path):
     (alone := tmp_path / "libnvrtc.so").symlink_to(nvrtc._library.path)
     code = "import runpy; runpy.run_module('cudajit', run_name='__main__')"

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 import cudajit
+from cudajit._compiler import tools
 from cudajit_bindings import CompileError
 from tests.cudajit.compiler.support import build, needs_nvrtc, signatures
 from tests.support.gcc import shared_library
@@ -22,6 +23,10 @@ EXPECTED = ["apply(float*)", "fill<int>(int*)", "hidden(short*)"]
 LTO = {"target": "ltoir"}
 CUBIN = {"options": ["-rdc=true"]}
 PTX = {"options": ["-rdc=true"], "target": "ptx"}
+
+
+def without_section_names(cubin):
+    return cubin[:62] + b"\xff\x7f" + cubin[64:]
 
 
 def caller(**arguments):
@@ -59,6 +64,17 @@ def test_code_from_elsewhere_is_linked_without_signatures(write, kind):
 @pytest.mark.parametrize("form", [bytes.decode, bytearray, memoryview])
 def test_ptx_in_any_form_is_linked(form):
     assert signatures(cudajit.link(caller(**CUBIN), form(build(CALLEE, **PTX).image))) == EXPECTED
+
+
+def test_an_object_file_of_the_host_is_linked(write):
+    command = [tools.find("nvcc"), "-dc", "-arch=sm_90", write("callee.cu", CALLEE)]
+    subprocess.run(command, check=True)
+    assert signatures(cudajit.link(caller(**CUBIN), "callee.o")) == EXPECTED
+
+
+def test_an_error_from_compile_many_is_no_input():
+    with pytest.raises(TypeError, match="not CompileError"):
+        cudajit.link([caller(**CUBIN), CompileError("failed")])
 
 
 def test_the_architecture_is_the_latest_among_the_programs():
@@ -111,6 +127,9 @@ def test_what_may_be_defined_twice_links(kind):
         (lambda: [b""], {}, "input 1 is not PTX"),
         (lambda: [build(CALLEE)], {}, "-rdc=true"),
         (lambda: [build(CALLEE, **CUBIN).image[:-100]], {}, "cut short"),
+        (lambda: [b"\x50\xed\x55\xba\1\0\x10\0\xff"], {}, "cut short: 9 of 271 bytes"),
+        (lambda: [without_section_names(build(CALLEE, **CUBIN).image)], {"arch": 90}, "damaged"),
+        (lambda: [build(CALLEE, **CUBIN)], {"arch": 90, "options": "-arch=sm_80"}, "more than one"),
         (lambda: [build(CALLEE, **CUBIN)], {"target": "ptx"}, "LTO-IR"),
         (lambda: [build(CALLEE, **CUBIN)], {"options": ["-nonsense"]}, "-nonsense"),
         (lambda: [build(CALLEE, **CUBIN)], {"options": ["-g\n"]}, "control character"),

@@ -55,6 +55,13 @@ def test_an_executor_is_left_running():
         assert executor.submit(int).result() == 0
 
 
+def test_an_executor_that_takes_no_more_work_fails_each_variant():
+    with ThreadPoolExecutor() as executor:
+        pass
+    outcomes = cudajit.compile_many([variant(1), variant(2)], executor)
+    assert [type(outcome.__cause__) for outcome in outcomes] == [RuntimeError] * 2
+
+
 def test_a_dask_cluster_whose_workers_are_in_another_folder(write):
     from distributed import Client
 

@@ -63,6 +63,25 @@ def test_a_variable_answers_to_the_spellings_that_a_kernel_does():
         program.lowered_name("&a::m")
 
 
+def test_a_program_shows_what_it_holds():
+    program = build(SAXPY)
+    assert repr(program) == "<Program kernel.cu, cubin for sm_90: saxpy>"
+    assert repr(program.signature("saxpy")) == f"<Signature {SAXPY_SIGNATURE}>"
+    assert repr(build("", target="ptx")) == "<Program kernel.cu, ptx for compute_90: no kernels>"
+
+
+def test_it_is_neither_made_directly_nor_indexed_by_number(many):
+    with pytest.raises(TypeError, match=r"comes from cudajit\.compile"):
+        cudajit.Program()
+    with pytest.raises(TypeError, match="must be a str, not int"):
+        many[0]
+
+
+def test_a_kernel_without_a_signature_pickles():
+    program = cudajit.link(build(SAXPY, options="-rdc=true").image, arch=90)
+    assert pickle.loads(pickle.dumps(program)).signature("saxpy") is None
+
+
 def test_each_listed_name_finds_its_own_kernel(many):
     assert len({many.lowered_name(name) for name in many}) == len(many.kernels) == 8
     assert {"a::k", "add(int*)", "scale<char>"} < set(many)

@@ -261,6 +261,30 @@ def test_a_static_kernel_keeps_its_name_when_it_is_relocatable():
     assert signatures(program) == signatures(cudajit.link(program)) == ["k(int*)"]
 
 
+def test_a_kernel_that_is_defined_outside_its_namespace(runs):
+    program = build("namespace a { __global__ void k(int); } __global__ void a::k(int n) {}")
+    assert (program.signature("a::k").parameters[0].name, len(runs)) == ("n", 1)
+
+
+def test_a_kernel_whose_name_is_in_parentheses():
+    assert signatures(build("__global__ void (k)(int n) {}")) == ["k(int)"]
+
+
+def test_a_listed_instance_has_its_signature_beside_a_name_that_misleads():
+    source = """
+    #define first renamed
+    __global__ void first(int) {}
+    #undef first
+    template <class T> __global__ void k(T) {}"""
+    assert signatures(build(source, kernels="k<char>")) == ["k<char>(char)", "renamed(int)"]
+
+
+def test_a_kernel_that_is_beyond_the_demangler_has_its_listed_name():
+    source = "struct S { __device__ int operator()(); }; template <auto> __global__ void k(int) {}"
+    program = build(source, kernels="k<&S::operator()>")
+    assert signatures(program) == ["k<&S::operator()>(int)"]
+
+
 def test_parameters_before_a_pack_have_their_names():
     source = "template <class... T> __global__ void k(int n, T... rest) {}"
     program = build(source, kernels=["k<>", "k<int, char>"])

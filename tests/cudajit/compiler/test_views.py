@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import cudajit
+from cudajit._types import views
 from tests.cudajit.compiler.support import build
 from tests.cudajit.interop.producers import DLPackArray, InterfaceArray
 from tests.cudajit.launch.paths import launch_in_full
@@ -157,6 +158,16 @@ def test_the_wrappers_lift_their_checks(send, memory):
     assert send("right", halves) == struct.pack("<Q2i", memory.handle, 2, 96)
     turned = cudajit.strided(view(memory, (2, 3), (1, 2)))
     assert send("right", turned) == struct.pack("<Q2i", memory.handle, 2, 3)
+
+
+@pytest.mark.parametrize("offsets", [[8], [8, 12, 16], [8, 16]])
+def test_a_view_with_other_numbers_inside_gets_no_plain_fields(program, offsets):
+    """As a later libcu++ might lay it out."""
+    ctype = program.signature("right").parameters[0].type
+    data, extents = ctype.fields
+    index = extents.type.element
+    assert views.fields(ctype, data, [(8, index), (12, index)]) == ctype.fields
+    assert views.fields(ctype, data, [(offset, index) for offset in offsets]) == ()
 
 
 def test_none_and_an_empty_array_are_empty_views(send):

@@ -22,6 +22,19 @@ def test_a_dtype_hashes_as_the_numpy_dtype_that_it_equals(fake, spec):
     assert {np.dtype(spec): "found"}[dtype] == {dtype: "found"}[np.dtype(spec)]
 
 
+@pytest.mark.parametrize("kind", [bool, int, float, complex])
+def test_a_python_type_means_what_it_does_to_numpy(fake, kind):
+    dtype = cudajit.empty(1, kind).dtype
+    assert repr(dtype) == f"DType({np.dtype(kind).name!r})"
+
+
+@pytest.mark.parametrize("other", [4, np.zeros(1, "float32")[0]])
+def test_what_is_no_dtype_is_refused_and_equals_none(fake, other):
+    with pytest.raises(TypeError, match="is not a dtype"):
+        cudajit.empty(1, other)
+    assert cudajit.empty(1, "float32").dtype.__eq__(other) is NotImplemented
+
+
 def test_a_dtype_that_numpy_lacks_hashes_too(fake):
     assert len({cudajit.empty(1, it).dtype for it in ("bfloat16", "bfloat16", "V2")}) == 2
 
