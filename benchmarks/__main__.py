@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import cudajit
-from benchmarks import calls, compiles, first_result, host, launches, runtime_calls
+from benchmarks import arrays, calls, compiles, first_result, host, launches, runtime_calls
 from benchmarks.results import Report, Result, details, summary
 from cudajit_bindings import driver as cu
 from cudajit_bindings import nvrtc
@@ -32,6 +32,7 @@ class Benchmark(NamedTuple):
 
 BENCHMARKS = {
     "launch": Benchmark(launches.with_peers),
+    "arrays": Benchmark(arrays.in_side_streams),
     "cffi": Benchmark(launches.unaccelerated, own_process={"CUDAJIT_NO_SPEEDUPS": "1"}),
     "calls": Benchmark(calls.small_calls),
     "runtime": Benchmark(runtime_calls.small_calls),
@@ -77,7 +78,8 @@ def _machine(gpu: str | None) -> Iterator[str]:
         yield "{} with a driver for CUDA {}.{}".format(gpu, *cu._library.version() or "??")
     yield "NVRTC {}.{}".format(*nvrtc.nvrtcVersion())
     yield f"Python {platform.python_version()}"
-    for name in ("cffi", "cuda-bindings", "cuda-core", "cupy-cuda12x", "cupy-cuda13x", "torch"):
+    peers = "cuda-bindings", "cuda-core", "cupy-cuda12x", "cupy-cuda13x", "torch", "triton"
+    for name in "cffi", *peers:
         if found := next(iter(metadata.distributions(name=name)), None):
             yield f"{name} {found.version}"
 

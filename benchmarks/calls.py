@@ -17,6 +17,12 @@ from cudajit_bindings import driver as cu
 
 SMALL, LARGE = 4096, 1 << 30
 _HOST_TO_DEVICE = 1  # cudaMemcpyHostToDevice
+_ENDINGS = {"": "", ", closed": ".close()"}
+_THROUGH_CLASSES = (
+    ("`Event.record`", "Event.record", 1.25),
+    ("a stream-ordered `Buffer`, made and dropped", "Buffer", 1.5),
+    ("`Buffer.copy_from` of 4 KiB, pinned", "Buffer", 1.25),
+)
 
 
 def _call(name: str, function: Any, *arguments: object, worked: Callable[[int], bool]) -> Contender:
@@ -33,7 +39,8 @@ def _records(stream: cudajit.Stream) -> Iterator[Contender]:
         return event.query()
 
     yield _call("cudajit", cu.cuEventRecord, event.handle, stream.handle, worked=worked)
-    yield _call("cudajit, Event.record", event.record, stream, worked=worked)
+    run = loop("event.record(stream)", event=event, stream=stream)
+    yield Contender("cudajit, Event.record", run, worked)
     record = cu._library.address("cuEventRecord")
     yield from plain_c("record", record, handle, address, worked=worked)
     if driver := optional("cuda.bindings.driver"):
@@ -46,7 +53,8 @@ def _records(stream: cudajit.Stream) -> Iterator[Contender]:
         )
     if core := optional("cuda.core"):
         theirs, own = core_stream(address), core.Device().create_event()
-        yield _call("cuda.core", theirs.record, own, worked=lambda _: own.is_done)
+        run = loop("stream.record(event)", event=own, stream=theirs)
+        yield Contender("cuda.core", run, lambda _: own.is_done)
     if cupy := optional("cupy"):
         yield _call("CuPy, runtime", cupy.cuda.runtime.eventRecord, handle, address, worked=worked)
         made = cupy.cuda.Event(disable_timing=True)
@@ -74,8 +82,9 @@ def _allocations(stream: cudajit.Stream) -> Iterator[Contender]:
     yield contender(
         "cudajit", pair, allocate=cu.cuMemAllocAsync, free=cu.cuMemFreeAsync, s=stream.handle
     )
-    owned = "empty(size, stream=s).close()"
-    yield contender("cudajit, Buffer", owned, empty=cudajit.empty, s=stream)
+    for name, ending in _ENDINGS.items():
+        owned = f"empty(size, stream=s){ending}"
+        yield contender(f"cudajit, Buffer{name}", owned, empty=cudajit.empty, s=stream)
     functions = map(cu._library.address, names)
     for each in plain_c("allocate_and_free", *functions, SMALL, address, worked=bool):
         yield each._replace(worked=lambda _, run=each.run: uses_the_pool(run))  # type: ignore[misc]
@@ -85,8 +94,9 @@ def _allocations(stream: cudajit.Stream) -> Iterator[Contender]:
         yield contender("cuda.bindings", statement, allocate=allocate, free=free, s=theirs)
     if core := optional("cuda.core"):
         theirs, allocate = core_stream(address), core.Device().memory_resource.allocate
-        statement = "allocate(size, stream=s).close(s)"
-        yield contender("cuda.core", statement, allocate=allocate, s=theirs)
+        for name, ending in _ENDINGS.items():
+            statement = f"allocate(size, stream=s){ending}"
+            yield contender(f"cuda.core{name}", statement, allocate=allocate, s=theirs)
     if cupy := optional("cupy"):
         runtime = cupy.cuda.runtime
         allocate, free = runtime.mallocAsync, runtime.freeAsync
@@ -177,17 +187,12 @@ def small_calls(rounds: int) -> Report:
         work: race(contenders, calls=calls, rounds=rounds * 4, settle=cu.cuCtxSynchronize)
         for work, (contenders, calls) in fields.items()
     }
-    results = [compare(work, samples, "cudajit", PEERS, 1) for work, samples in races.items()]
+    *queuing, (asking, answers) = races.items()
+    results = [compare(work, samples, "cudajit", PEERS, 1) for work, samples in queuing]
     # CuPy keeps the GIL for this one call, which cudajit never does.
-    work, samples = "the same, among those that release the GIL", races["`cuDeviceGetAttribute`"]
-    results.append(compare(work, samples, "cudajit", ("cuda.bindings",), 1))
-    for work, owner in {
-        "`cuEventRecord`": "Event.record",
-        "`cuMemAllocAsync` and `cuMemFreeAsync`": "Buffer",
-        "`cuMemcpyHtoDAsync` of 4 KiB": "Buffer",
-    }.items():
-        title = f"{work}, through `{owner}`"
-        results.append(compare(title, races[work], f"cudajit, {owner}", ("cuda.core",)))
+    results.append(compare(asking, answers, "cudajit", ("cuda.bindings",), 1))
+    for (_, samples), (work, ours, at_most) in zip(queuing, _THROUGH_CLASSES, strict=True):
+        results.append(compare(work, samples, f"cudajit, {ours}", ("cuda.core",), at_most))
     return Report(results, races)
 
 

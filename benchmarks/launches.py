@@ -24,7 +24,7 @@ BATCH = 500  # The driver's queue holds these, so the host never waits for the G
 _CHANGING = "the same, with a number that keeps changing"
 
 
-class _Field:
+class Field:
     """The contenders on one stream, or with None on the default stream."""
 
     def __init__(self, stream: cudajit.Stream | None) -> None:
@@ -51,20 +51,6 @@ class _Field:
             y, worked = _sums()
             run = loop(statement, launch=launch, x=self.x, y=y, n=N, **names)
             yield Contender(f"cudajit, {name}", run, worked)
-
-    def tensors(self) -> Iterator[Contender]:
-        if not ((torch := optional("torch")) and torch.cuda.is_available()):
-            return
-        if self.address:
-            self.scope.enter_context(torch.cuda.stream(torch.cuda.ExternalStream(self.address)))
-        yield self._tensors(torch, "cudajit, tensors", self.stream)
-        if not self.address:
-            yield self._tensors(torch, "cudajit, current", cudajit.CURRENT_STREAM)
-
-    def _tensors(self, torch: Any, name: str, stream: Any) -> Contender:
-        x, y = torch.ones(N, device="cuda"), torch.zeros(N, device="cuda")
-        run = loop("launch(1.0, x, y, n)", launch=self.kernel[GRID, BLOCK, stream], x=x, y=y, n=N)
-        return Contender(name, run, lambda calls: bool((y == calls).all()))
 
     def plain(self) -> Iterator[Contender]:
         for function, call in {"launch": "cuLaunchKernel", "launch_ex": "cuLaunchKernelEx"}.items():
@@ -139,33 +125,27 @@ def _sums() -> tuple[cudajit.Buffer, Callable[[int], bool]]:
 def with_peers(rounds: int) -> Report:
     races = {}
     for title, stream in (("a stream", cudajit.Stream(non_blocking=True)), ("the default", None)):
-        field = _Field(stream)
-        groups = field.ours(), field.tensors(), field.plain(), field.peers()
-        races[title] = field.race(rounds, *groups)
+        field = Field(stream)
+        races[title] = field.race(rounds, field.ours(), field.plain(), field.peers())
     own, default = races.values()
-    prepared, inline, tensors = (f"cudajit, {how}" for how in ("prepared", "inline", "tensors"))
+    prepared, inline = "cudajit, prepared", "cudajit, inline"
     results = [
-        compare("prepared launch", own, prepared, PLAIN_C, 1.1),
+        compare("prepared launch", own, prepared, PLAIN_C, 1.07),
         compare("prepared launch", own, prepared, PEERS, 1),
         compare(_CHANGING, own, "cudajit, changing", PLAIN_C),
         compare("`kernel[grid, block](...)`", default, inline, PEERS, 1),
         compare("`kernel[grid, block, stream](...)`", own, inline, PEERS, 1),
-        compare(
-            "two torch tensors on `CURRENT_STREAM`", default, "cudajit, current", PLAIN_C, 1.35
-        ),
-        compare("the same, on the default stream", default, tensors, PLAIN_C, 1.35),
-        compare("the same, on another stream", own, tensors, PLAIN_C, 1.35),
     ]
     return Report(results, {"launch on a stream": own, "launch on the default stream": default})
 
 
 def unaccelerated(rounds: int) -> Report:
     """For a process that has CUDAJIT_NO_SPEEDUPS set."""
-    field = _Field(cudajit.Stream(non_blocking=True))
+    field = Field(cudajit.Stream(non_blocking=True))
     samples = field.race(rounds, field.ours(), field.plain())
     work = "prepared launch, no accelerator"
     results = [
-        compare(work, samples, "cudajit, prepared", PLAIN_C, 1.5),
+        compare(work, samples, "cudajit, prepared", PLAIN_C),
         compare(_CHANGING, samples, "cudajit, changing", PLAIN_C),
     ]
     return Report(results, {work: samples})
@@ -173,7 +153,7 @@ def unaccelerated(rounds: int) -> Report:
 
 def memory_growth(rounds: int) -> Report:
     """For a new process, which has no freed memory that could hide the growth."""
-    field, (y, worked) = _Field(cudajit.Stream()), _sums()
+    field, (y, worked) = Field(cudajit.Stream()), _sums()
     launch = field.kernel[GRID, BLOCK, field.stream]
     run = loop("launch(1.0, x, y, n)", launch=launch, x=field.x, y=y, n=N)
     run(1)
