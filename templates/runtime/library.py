@@ -158,6 +158,12 @@ class Library:
         vars(self.calls).pop(symbol, None)  # so that the next call fills the entry
         return entry
 
+    def entry_of(self, name: str) -> Any:
+        """The same by a function's name, for callers who go through ``functions``."""
+        entry = self.entry(self.symbol(name))
+        vars(self.functions).pop(name, None)
+        return entry
+
     def accelerated(
         self, symbol: str, *parameters: tuple[object, ...], false_on: int = 0
     ) -> Callable[[_F], _F]:

@@ -13,6 +13,7 @@ from typing import Any
 
 FOLDER = os.path.dirname(os.path.abspath(__file__))
 SUFFIX = EXTENSION_SUFFIXES[0]
+_SHARED_HEADERS = ("speedups.h", "stand_in.h")
 
 
 def sources(folder: str) -> list[str]:
@@ -27,7 +28,7 @@ def prefix(folder: str) -> str:
 def path(folder: str) -> str:
     """Named after the sources, the Python and the platform, so no other build is taken for it."""
     digest = 0
-    for source in [*sources(folder), os.path.join(FOLDER, "speedups.h")]:
+    for source in [*sources(folder), *(os.path.join(FOLDER, it) for it in _SHARED_HEADERS)]:
         with open(source, "rb", buffering=0) as file:
             digest = zlib.crc32(file.read(), digest)
     return os.path.join(FOLDER, f"{prefix(folder)}{digest:08x}{SUFFIX}")

@@ -22,24 +22,9 @@ RARE bool read_any_int(PyObject *value, const Format *format, Word *word)
     return number < 0 ? number >= format->low : *word <= format->high;
 }
 
-/* Counts and addresses have at most two digits, which are read in place if the layout is known. */
 INLINE bool read_int(PyObject *value, const Format *format, Word *word)
 {
-#if PY_VERSION_HEX < 0x030C0000
-    size_t length = (size_t)Py_SIZE(value);
-    const digit *digits = ((PyLongObject *)value)->ob_digit;
-#elif PY_VERSION_HEX < 0x030F0000
-    uintptr_t tag = ((PyLongObject *)value)->long_value.lv_tag;
-    size_t length = (tag & _PyLong_SIGN_MASK) == 2 ? SIZE_MAX : tag >> _PyLong_NON_SIZE_BITS;
-    const digit *digits = ((PyLongObject *)value)->long_value.ob_digit;
-#else
-    size_t length = SIZE_MAX;
-    const digit *digits = NULL;
-#endif
-    if (length > 2) /* or it is negative */
-        return read_any_int(value, format, word);
-    *word = length == 2 ? (Word)digits[1] << PyLong_SHIFT | digits[0] : length ? digits[0] : 0;
-    return *word <= format->high;
+    return read_digits(value, word) ? *word <= format->high : read_any_int(value, format, word);
 }
 
 INLINE bool read_exact_int(PyObject *value, const Format *format, Word *word)
@@ -239,7 +224,7 @@ RARE PyObject *call_in_python(const Call *call, PyObject *const *arguments, size
             return NULL; /* an interrupt, which a second try would not raise again */
         PyErr_Clear();
     }
-    return PyObject_Vectorcall(call->function, arguments, flags, names);
+    return PyObject_Vectorcall(call->head.function, arguments, flags, names);
 }
 
 /* `loans` is NULL for a function that takes no memory, and the compiler then drops that code. */

@@ -6,7 +6,7 @@
 #ifndef CALL_H
 #define CALL_H
 
-#include "speedups.h"
+#include "stand_in.h"
 
 #define MOST_PARAMETERS 11
 #define NO_LENGTH (-1)
@@ -34,9 +34,8 @@ typedef struct {
 } Parameter;
 
 typedef struct {
-    PyObject_HEAD
-    vectorcallfunc vectorcall;
-    PyObject *function, *entry, *error, *weak_references;
+    StandIn head;
+    PyObject *entry, *error;
     Py_ssize_t count, inputs, required, results, first_output;
     unsigned false_on; /* the status that is returned as False, or 0 */
     Parameter parameters[MOST_PARAMETERS];

@@ -1,8 +1,7 @@
-/* The Call type: how one is made from a description, and how it passes for its function. */
+/* The Call type: how one is made from a description. */
 
 #include "call.h"
 
-#include <stddef.h>
 #include <string.h>
 
 PyObject *handle_name;
@@ -76,8 +75,8 @@ static PyObject *call_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_
     Call *call = (Call *)type->tp_alloc(type, 0);
     if (!call)
         return NULL;
-    call->vectorcall = call_with_values;
-    call->function = Py_NewRef(function);
+    call->head.vectorcall = call_with_values;
+    call->head.function = Py_NewRef(function);
     call->entry = Py_NewRef(entry);
     call->error = Py_NewRef(error);
     call->false_on = false_on;
@@ -89,7 +88,7 @@ static PyObject *call_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_
         }
         call->inputs += call->parameters[i].role < OUT;
         if (is_memory(&call->parameters[i]))
-            call->vectorcall = call_with_memory;
+            call->head.vectorcall = call_with_memory;
     }
     while (call->first_output < call->count && call->parameters[call->first_output].role < OUT)
         call->first_output++;
@@ -102,7 +101,7 @@ static PyObject *call_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_
 static int call_traverse(PyObject *self, visitproc visit, void *arg)
 {
     Call *call = (Call *)self;
-    Py_VISIT(call->function);
+    Py_VISIT(call->head.function);
     Py_VISIT(call->error);
     for (Py_ssize_t i = 0; i < call->count; i++) {
         Py_VISIT(call->parameters[i].type);
@@ -116,7 +115,7 @@ static void call_dealloc(PyObject *self)
     Call *call = (Call *)self;
     PyObject_GC_UnTrack(self);
     PyObject_ClearWeakRefs(self);
-    Py_DECREF(call->function);
+    Py_DECREF(call->head.function);
     Py_DECREF(call->entry);
     Py_DECREF(call->error);
     for (Py_ssize_t i = 0; i < call->count; i++) {
@@ -126,78 +125,14 @@ static void call_dealloc(PyObject *self)
     Py_TYPE(self)->tp_free(self);
 }
 
-/* From here on, a Call passes for its function. Even __class__ is the function's, so that
- * isinstance, inspect and help treat the two alike. */
-
-static PyObject *call_getattr(PyObject *self, PyObject *name)
-{
-    static const char *const own[] = {"__reduce__", "__reduce_ex__", "__get__", "_reference"};
-    for (size_t i = 0; i < Py_ARRAY_LENGTH(own); i++)
-        if (PyUnicode_Check(name) && !PyUnicode_CompareWithASCIIString(name, own[i]))
-            return PyObject_GenericGetAttr(self, name);
-    return PyObject_GetAttr(((Call *)self)->function, name);
-}
-
-static int call_setattr(PyObject *self, PyObject *name, PyObject *value)
-{
-    return PyObject_SetAttr(((Call *)self)->function, name, value);
-}
-
-static PyObject *call_repr(PyObject *self)
-{
-    return PyObject_Repr(((Call *)self)->function);
-}
-
-static PyObject *call_bind(PyObject *self, PyObject *instance, PyObject *Py_UNUSED(owner))
-{
-    return instance && instance != Py_None ? PyMethod_New(self, instance) : Py_NewRef(self);
-}
-
-static PyObject *call_reduce(PyObject *self, PyObject *Py_UNUSED(protocol))
-{
-    return PyObject_GetAttrString(((Call *)self)->function, "__qualname__");
-}
-
-/* pydoc goes round __getattribute__ for this one. */
-static PyObject *call_get_doc(PyObject *self, void *Py_UNUSED(closure))
-{
-    return PyObject_GetAttrString(((Call *)self)->function, "__doc__");
-}
-
-static PyObject *call_get_reference(PyObject *self, void *Py_UNUSED(closure))
-{
-    return Py_NewRef(((Call *)self)->function);
-}
-
-static PyMethodDef call_methods[] = {
-    {"__reduce__", call_reduce, METH_NOARGS, NULL},
-    {"__reduce_ex__", call_reduce, METH_O, NULL},
-    {0},
-};
-
-static PyGetSetDef call_attributes[] = {
-    {"__doc__", call_get_doc, NULL, NULL, NULL},
-    {"_reference", call_get_reference, NULL, "The Python function.", NULL},
-    {0},
-};
-
 static PyTypeObject CallType = {
     PyVarObject_HEAD_INIT(NULL, 0)
     .tp_name = "cudajit_bindings._runtime.speedups.Call",
     .tp_basicsize = sizeof(Call),
-    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL,
     .tp_new = call_new,
     .tp_dealloc = call_dealloc,
     .tp_traverse = call_traverse,
-    .tp_weaklistoffset = offsetof(Call, weak_references),
-    .tp_vectorcall_offset = offsetof(Call, vectorcall),
-    .tp_call = PyVectorcall_Call,
-    .tp_getattro = call_getattr,
-    .tp_setattro = call_setattr,
-    .tp_repr = call_repr,
-    .tp_descr_get = call_bind,
-    .tp_methods = call_methods,
-    .tp_getset = call_attributes,
+    STAND_IN_SLOTS,
 };
 
 int speedups_add_calls(PyObject *module)

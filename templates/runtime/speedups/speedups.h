@@ -8,6 +8,7 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <structmember.h>
 
@@ -58,6 +59,26 @@ static inline PyObject *slot_get(PyObject *object, Py_ssize_t offset)
     value = Py_XNewRef(*(PyObject **)((char *)object + offset));
     END_LOCKED();
     return value;
+}
+
+/* Counts and addresses have at most two digits, which are read in place if the layout is known. */
+static inline __attribute__((always_inline)) bool read_digits(PyObject *number, uint64_t *word)
+{
+#if PY_VERSION_HEX < 0x030C0000
+    size_t length = (size_t)Py_SIZE(number);
+    const digit *digits = ((PyLongObject *)number)->ob_digit;
+#elif PY_VERSION_HEX < 0x030F0000
+    uintptr_t tag = ((PyLongObject *)number)->long_value.lv_tag;
+    size_t length = (tag & _PyLong_SIGN_MASK) == 2 ? SIZE_MAX : tag >> _PyLong_NON_SIZE_BITS;
+    const digit *digits = ((PyLongObject *)number)->long_value.ob_digit;
+#else
+    size_t length = SIZE_MAX;
+    const digit *digits = NULL;
+#endif
+    if (length > 2) /* or it is negative */
+        return false;
+    *word = length == 2 ? (uint64_t)digits[1] << PyLong_SHIFT | digits[0] : length ? digits[0] : 0;
+    return true;
 }
 
 #ifdef Py_mod_multiple_interpreters
