@@ -88,7 +88,9 @@ def in_side_streams(rounds: int) -> Report:
     if (torch := optional("torch")) and torch.cuda.is_available():
         with torch.cuda.stream(side := torch.cuda.Stream()):
             field = Field(cudajit.Stream.wrap(side))
-            races["tensors"] = field.race(rounds, _tensors(torch, side, field.kernel), field.plain())
+            races["tensors"] = field.race(
+                rounds, _tensors(torch, side, field.kernel), field.plain()
+            )
     if cupy := optional("cupy"):
         with cupy.cuda.Stream(non_blocking=True) as side:
             field = Field(cudajit.Stream.wrap(side))

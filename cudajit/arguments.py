@@ -19,8 +19,7 @@ def strided(array: GpuArray) -> GpuArray:
 
     The kernel must know the strides. All other checks stay, and the array is ordered and kept.
     """
-    bare, _, is_untyped = unwrap(array)
-    return WrappedArray(bare, True, is_untyped)
+    return WrappedArray(array, True, False)
 
 
 def untyped(array: GpuArray) -> GpuArray:
@@ -28,8 +27,7 @@ def untyped(array: GpuArray) -> GpuArray:
 
     All other checks stay, and the array is ordered and kept.
     """
-    bare, is_strided, _ = unwrap(array)
-    return WrappedArray(bare, is_strided, True)
+    return WrappedArray(array, False, True)
 
 
 class TensorMap(Mapped):

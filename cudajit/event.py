@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 from cudajit._bindings import driver
 from cudajit._interop.streams import StreamLike, as_stream
+from cudajit._launch.accelerator import shortcut
 from cudajit._owner import Owner
 from cudajit._ownership import events, registry
 from cudajit._ownership.events import EventClaim
@@ -82,6 +83,7 @@ class Event(_EventBase):
         flags = cu.CU_EVENT_DISABLE_TIMING | cu.CU_EVENT_INTERPROCESS
         return with_claim(cls, EventClaim(context, address, flags))
 
+    @shortcut
     def record(self, stream: StreamLike = None, *, external: bool = False) -> Self:
         """Make the event follow all the work that a stream holds now, and return the event.
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, SupportsIndex
 
 from cudajit._interop import copies, export
 from cudajit._interop.streams import StreamLike, as_stream
+from cudajit._launch.accelerator import shortcut, shortcut_to
 from cudajit._memory import allocation, fills, host
 from cudajit._memory.spans import MemoryKind, Span, Spanning, with_span
 from cudajit._owner import Owner
@@ -48,6 +49,7 @@ class Buffer(Owner, Spanning):
 
     __slots__ = ()
 
+    @shortcut
     def __init__(
         self,
         shape: Shape,
@@ -156,6 +158,7 @@ class Buffer(Owner, Spanning):
         _check_alignment(self._span.address, element)
         return self._view(0, shape, element)
 
+    @shortcut
     def copy_from(self, source: ArrayLike, stream: StreamLike = None) -> Self:
         """Copy in a contiguous array, from the host or from any device, and return this buffer.
 
@@ -164,6 +167,7 @@ class Buffer(Owner, Spanning):
         copies.copy(self._span, source, stream, inward=True)
         return self
 
+    @shortcut
     def copy_to(self, target: ArrayLike, stream: StreamLike = None) -> None:
         """Copy out to a contiguous, writable array, on the host or on any device."""
         copies.copy(self._span, target, stream, inward=False)
@@ -289,6 +293,7 @@ class Buffer(Owner, Spanning):
         return self._repr(self._span.address, f"{self.dtype}{list(self.shape)}", memory)
 
 
+@shortcut_to(Buffer)
 def empty(shape: Shape, dtype: DTypeLike = "uint8", *, stream: StreamLike = None) -> Buffer:
     """Allocate uninitialized device memory, in the order of `stream` if one is given."""
     return Buffer(shape, dtype, stream=stream)

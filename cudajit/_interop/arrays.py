@@ -42,6 +42,8 @@ class ForeignStream(NamedTuple):
     """Whose default stream is meant, if the object knows."""
     is_owned: bool = False
     """Whether the handle is certain to be good for as long as the object lives."""
+    is_lasting: bool = False
+    """Whether it is good even after that, since the stream is never destroyed."""
 
 
 def is_contiguous(shape: Sequence[int], strides: Sequence[int], itemsize: int) -> bool:

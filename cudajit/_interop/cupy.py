@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import gc
@@ -30,16 +31,28 @@ def describe(array: Any) -> Array | None:
     stream = cuda.get_current_stream(device).ptr
     contiguous = array.flags.c_contiguous
     layout = data.ptr, array.shape, cached_dtype(array.dtype), contiguous, False
-    is_ordered = functools.partial(_is_reused_on, data.mem, stream)
+    is_ordered = functools.partial(is_reused_on, data.mem, stream)
     strides = None if contiguous else array.strides
     return Array(*layout, device, stream or LEGACY, data.mem, is_ordered, strides)
 
 
-def _is_reused_on(memory: Any, stream: int) -> bool:
+def is_reused_on(memory: Any, stream: int) -> bool:
     """Say whether memory is known to go back to a stream: the one that allocated it.
 
-    CuPy cannot be told of another, and has no public way to ask for this one. So we look, in the
-    releases whose pools we know. In any other, the answer is no, and the array is held.
+    That never changes, so a yes is noted on the memory, where the C finds it too.
+    """
+    if getattr(memory, "_cudajit_home", None) == stream:
+        return True
+    if is_home := _was_allocated_on(memory, stream):
+        with contextlib.suppress(AttributeError):  # a release whose memory takes no attributes
+            memory._cudajit_home = stream
+    return is_home
+
+
+def _was_allocated_on(memory: Any, stream: int) -> bool:
+    """CuPy cannot be told of another stream, and has no public way to ask for this one.
+
+    So we look, in the releases whose pools we know. In any other, the answer is no.
     """
     cupy, pool = sys.modules["cupy"], memory.pool()
     tables = [it for it in gc.get_referents(pool) if type(it) is dict]

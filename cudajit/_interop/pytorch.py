@@ -86,6 +86,7 @@ def _current_address(device: int) -> int:
 
 
 def current_stream(device: int) -> object:
+    """Return its current stream, or None, which means the default one, if it has not started."""
     is_started = sys.modules["torch"].cuda.is_initialized()
     return stream_object(device, _current_address(device)) if is_started else None
 
@@ -102,4 +103,5 @@ def describe_stream(stream: Any) -> ForeignStream | None:
             stream_id=number, device_index=device, device_type=stream.device_type
         )
     # PyTorch never destroys its own streams, whose ids are odd. Another's id is its address.
-    return ForeignStream(stream.cuda_stream, device, is_owned=number % 2 == 1)
+    is_its_own = number % 2 == 1
+    return ForeignStream(stream.cuda_stream, device, is_owned=is_its_own, is_lasting=is_its_own)

@@ -62,12 +62,15 @@ def as_stream(
 
 
 def _borrow(source: object, described: ForeignStream, context: ContextState | None) -> StreamClaim:
-    address, device, is_owned = described
+    address, device, is_owned, is_lasting = described
     if device is not None and device != (context := context or registry.current()).device:
         context = registry.primary(device)
     owner = None if isinstance(source, int | Handle) else source
     lender = Lender(owner, lambda: is_owned or _is_open(owner, address))
-    return streams.borrow(address, context, lender, is_owned=is_owned)
+    stream = streams.borrow(address, context, lender, is_owned=is_owned)
+    if is_lasting and not stream.queue.is_transient:
+        stream.queue.context.lasting_streams[address] = stream
+    return stream
 
 
 def _current_stream(context: ContextState, operands: Iterable[object]) -> StreamClaim:
@@ -75,7 +78,7 @@ def _current_stream(context: ContextState, operands: Iterable[object]) -> Stream
     for operand in operands:
         if pytorch.is_tensor(operand):
             if "PyTorch" not in votes:
-                votes["PyTorch"] = _pytorchs_stream(context)
+                votes["PyTorch"] = as_stream(pytorch.current_stream(context.device), context)
         elif cupy.is_array(operand):
             if "CuPy" not in votes:
                 votes["CuPy"] = as_stream(cupy.current_stream(context.device), context)
@@ -88,16 +91,6 @@ def _current_stream(context: ContextState, operands: Iterable[object]) -> Stream
             "name one stream, and the others are ordered with it"
         )
     return next(iter(votes.values()), None) or streams.default_stream(context)
-
-
-def _pytorchs_stream(context: ContextState) -> StreamClaim:
-    theirs = pytorch.current_stream(context.device)
-    if (described := pytorch.describe_stream(theirs)) is None:  # it has not started CUDA
-        return streams.default_stream(context)
-    stream = _borrow(theirs, described, context)
-    if described.is_owned and stream.queue.context is context:
-        context.lasting_streams[described.address] = stream  # where the C looks
-    return stream
 
 
 def _stream_in_interface(operand: object) -> int | None:

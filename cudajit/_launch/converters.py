@@ -6,16 +6,16 @@ A field has a `Slot` and a converter as a parameter has, and so follows the same
 from __future__ import annotations
 
 import ctypes
-import difflib
+import sys
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
 
 from cudajit._launch import views
-from cudajit._launch.operands import Mapped, Operands, by_name
+from cudajit._launch.operands import NO_ARRAYS, Mapped, Operands, by_name
 from cudajit._launch.pointers import Pointer
-from cudajit._launch.slots import Slot, slot_for
+from cudajit._launch.slots import Kind, Slot, slot_for
 from cudajit._types import mirrors, records, values, wording
-from cudajit._types.signature import Field
+from cudajit._types.signature import CType, Field
 from cudajit_bindings import ClosedError
 
 REFUSALS = (TypeError, ValueError, OverflowError, BufferError, ClosedError)
@@ -24,6 +24,9 @@ REFUSALS = (TypeError, ValueError, OverflowError, BufferError, ClosedError)
 class Converter(Protocol):
     def convert(self, value: Any, operands: Operands) -> bytes:
         """Return the value's bytes, and give its arrays to `operands`."""
+
+    def native_slot(self) -> Slot:
+        """Return what the accelerator needs to convert the plainest values by itself."""
 
 
 class FieldError(Exception):
@@ -43,17 +46,20 @@ def converter_for(slot: Slot) -> Converter:
     if ctype.kind != "struct" or ctype.dtype:
         return _Value(slot)
     struct = _Struct(slot)
-    return views.converter_for(ctype, struct.convert) or struct
+    return views.converter_for(slot, struct.convert) or struct
 
 
 class _Value:
     """A number, a vector or plain bytes."""
 
     def __init__(self, slot: Slot) -> None:
-        self._ctype = slot.ctype
+        self._slot = slot
 
     def convert(self, value: Any, operands: Operands) -> bytes:
-        return values.encode(value, self._ctype)
+        return values.encode(value, self._slot.ctype)
+
+    def native_slot(self) -> Slot:
+        return self._slot
 
 
 class _Elements:
@@ -61,7 +67,8 @@ class _Elements:
 
     def __init__(self, slot: Slot) -> None:
         assert slot.ctype.element
-        self._ctype, self._element = slot.ctype, converter_for(slot_for(slot.ctype.element, 0))
+        self._slot, self._ctype = slot, slot.ctype
+        self._element = converter_for(slot_for(slot.ctype.element, 0))
         self._is_text = slot.ctype.element.dtype in ("int8", "uint8")
 
     def convert(self, value: Any, operands: Operands) -> bytes:
@@ -82,6 +89,14 @@ class _Elements:
         except (*REFUSALS, FieldError) as error:
             raise FieldError(f"[{len(pieces)}]", error) from None
         return b"".join(pieces)
+
+    def native_slot(self) -> Slot:
+        def encode(value: Any, ctype: CType) -> bytes:
+            return self.convert(value, NO_ARRAYS)
+
+        element = self._element.native_slot()
+        kind: Kind = "array" if element.size else "encoded"
+        return self._slot._replace(kind=kind, members=(element,), encode=encode)
 
 
 class _Member(NamedTuple):
@@ -128,6 +143,30 @@ class _Struct:
         except (*REFUSALS, FieldError) as error:
             raise FieldError(f".{name}", error) from None
         return bytes(data)
+
+    def native_slot(self) -> Slot:
+        members = tuple(
+            member.converter.native_slot()._replace(name=sys.intern(name))
+            for name, member in self._members.items()
+        )
+        # Bit-fields, unions and fields that lend their padding to the next are left to Python.
+        is_plain = not self._has_rivals and all(
+            not field.bits and end == field.offset + field.type.size
+            for field, _, end, _ in self._members.values()
+        )
+        members = members if is_plain else ()
+
+        def encode(value: Any, ctype: CType) -> Any:
+            if isinstance(value, Mapped) and self._takes(value):
+                return value
+            if (given := self._by_name(value)) is None:
+                return self._slot.encode(value, ctype)
+            return dict(given) if members else self.convert(value, NO_ARRAYS)
+
+        return self._slot._replace(kind="struct", members=members, encode=encode)
+
+    def _takes(self, tensor_map: Mapped) -> bool:
+        return self._ctype.size == len(bytes(tensor_map)) and len(self._members) <= 1
 
     def _by_name(self, value: Any) -> Mapping[str, Any] | None:
         if mirrors.needs_converting(value, self._ctype):
@@ -181,6 +220,8 @@ class _Struct:
     def _check_names(self, given: Mapping[str, Any]) -> None:
         for name in given:
             if name not in self._members:
+                import difflib
+
                 close = difflib.get_close_matches(str(name), self._members, 1)
                 known = wording.listed(self._members)
                 hint = f"did you mean {close[0]}?" if close else f"it has {known}"
@@ -199,7 +240,7 @@ class _Struct:
     def _whole(self, value: Any, operands: Operands) -> bytes:
         ctype = self._ctype
         if isinstance(value, Mapped):
-            if ctype.size != len(bytes(value)) or len(self._members) > 1:
+            if not self._takes(value):
                 name = wording.brief(ctype)
                 raise TypeError(f"a tensor map goes to a CUtensorMap, not to {name}")
             return operands.take_map(value)
@@ -211,7 +252,8 @@ class _Struct:
                 f"({wording.listed(self._members)}), or {ctype.size} bytes as a ctypes.Structure "
                 f"or a NumPy record; got {wording.describe(value)}{views.advice(ctype)}"
             )
-        return self._slot.encode(value, ctype)
+        data: bytes = self._slot.encode(value, ctype)
+        return data
 
 
 def _is_sequence(value: Any) -> bool:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import math
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -77,6 +78,14 @@ class LoadedKernel:
     @functools.cached_property
     def converters(self) -> list[Converter]:
         return [converter_for(slot) for slot in self.slots or ()]
+
+    def native_slots(self) -> tuple[slots.Slot, ...] | None:
+        if self.signature is None:
+            return self.slots
+        return tuple(
+            converter.native_slot()._replace(name=sys.intern(parameter.name or ""))
+            for converter, parameter in zip(self.converters, self.signature.parameters, strict=True)
+        )
 
     def new_frame(self) -> slots.Frame:
         *starts, end = slots.offsets(slot.size for slot in self.slots or ())

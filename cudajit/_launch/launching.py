@@ -58,9 +58,10 @@ class Launcher:
         self.launch_in_full(arguments)
 
     def _check_and_submit(self, arguments: Sequence[Any]) -> None:
-        kernel, stream = self.kernel, self.stream or self._current(candidates(arguments))
-        for argument in arguments:
-            quick_types.learn(argument)
+        kernel, leaves = self.kernel, list(candidates(arguments))
+        stream = self.stream or self._current(leaves)
+        for leaf in leaves:
+            quick_types.learn(leaf)
         operands = Operands(kernel.context, stream.queue.address)
         # DLPack gives the stream's handle to the array's producer.
         if kernel.signature is None:

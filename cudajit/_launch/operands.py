@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import dataclasses
+import sys
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from cudajit._bindings import bare
 from cudajit._interop import consume
@@ -15,13 +15,19 @@ from cudajit._ownership.resources import Claim
 from cudajit_bindings import driver as cu
 
 
-@dataclasses.dataclass(frozen=True, slots=True, eq=False)
 class WrappedArray:
-    """An array with the checks that are lifted for it."""
+    """An array with the checks that are lifted for it. It never changes."""
 
+    __slots__ = ("array", "is_strided", "is_untyped")
     array: Any
-    is_strided: bool = False
-    is_untyped: bool = False
+    is_strided: bool
+    is_untyped: bool
+
+    def __init__(self, array: Any, is_strided: bool, is_untyped: bool) -> None:
+        if type(array) is WrappedArray:
+            is_strided, is_untyped = is_strided or array.is_strided, is_untyped or array.is_untyped
+            array = array.array
+        self.array, self.is_strided, self.is_untyped = array, is_strided, is_untyped
 
     def __repr__(self) -> str:
         text = f"<{type(self.array).__name__}>"  # its own repr would wait for the GPU
@@ -83,6 +89,19 @@ class Operands:
         return bytes(tensor_map)
 
 
+class _NoArrays(Operands):
+    """For a conversion that can hold nothing, and so leaves arrays to the full check."""
+
+    def __init__(self) -> None:
+        pass
+
+    def take(self, value: Any) -> NoReturn:
+        raise TypeError("only the full check takes this array")
+
+
+NO_ARRAYS = _NoArrays()
+
+
 def describe(value: Any, stream: int) -> Array | None:
     """Describe a buffer or another library's array, for work on a stream."""
     if not isinstance(value, Spanning):
@@ -113,9 +132,10 @@ def by_name(value: Any) -> Mapping[str, Any] | None:
     """Return the fields of a dict or a dataclass, or None for any other value."""
     if isinstance(value, Mapping):
         return value
-    if not hasattr(type(value), "__dataclass_fields__") or type(value) is WrappedArray:
+    if not hasattr(type(value), "__dataclass_fields__"):
         return None
-    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    fields = sys.modules["dataclasses"].fields(value)  # whoever made the class has imported it
+    return {field.name: getattr(value, field.name) for field in fields}
 
 
 def _parts(value: Any) -> Sequence[Any] | None:

@@ -36,6 +36,9 @@ class Pointer:
             address = array.address
         return address.to_bytes(POINTER_SIZE, "little")
 
+    def native_slot(self) -> Slot:
+        return self.slot
+
 
 def check_contiguous(array: Array) -> None:
     if not array.contiguous:

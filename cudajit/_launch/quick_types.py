@@ -11,10 +11,10 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from cudajit._interop import cupy, pytorch
+from cudajit._interop import cupy, pytorch, pytorch_cpp
 from cudajit._interop.arrays import Array
 from cudajit._launch.native import extension
-from cudajit._types.dtypes import BY_NAME, DType
+from cudajit._types.dtypes import BY_NAME, DType, as_dtype
 
 # The types that `struct` converts as `values.encode` would.
 INTEGERS: set[type] = {int}
@@ -30,7 +30,10 @@ SIZES: dict[type, int] = {
 """The scalars that have a width of their own, and show their bytes as a buffer."""
 
 READERS: dict[type, Callable[[Any], Array | None]] = {}
-TENSOR_DTYPES: dict[object, DType] = {}
+ARRAY_DTYPES: dict[object, DType] = {}
+"""Ours, by the dtypes of PyTorch's and CuPy's arrays."""
+STREAM_CLASSES: set[type] = set()
+"""Those whose instances have PyTorch's ``cuda_stream`` and ``device_index``."""
 
 
 def learn(value: object) -> None:
@@ -52,9 +55,10 @@ def _learn_numpy(numpy: Any) -> None:
 
 
 def _learn_torch(torch: Any) -> None:
-    TENSOR_DTYPES.update(
+    ARRAY_DTYPES.update(
         {getattr(torch, name): dtype for name, dtype in BY_NAME.items() if hasattr(torch, name)}
     )
+    STREAM_CLASSES.add(torch.cuda.Stream)
     storage = torch.UntypedStorage
     of_storages = storage, storage.data_ptr, storage.nbytes, storage.resizable
     for kind in torch.Tensor, torch.nn.Parameter:  # other subclasses may redefine anything
@@ -62,11 +66,15 @@ def _learn_torch(torch: Any) -> None:
         if extension:
             table = getattr(kind, "__dlpack_c_exchange_api__", None)
             methods = kind.is_neg, kind.is_conj, kind.untyped_storage
-            extension.add_tensor_class(kind, table, *methods, *of_storages)
+            extension.add_tensor_class(kind, table, pytorch_cpp.find(torch), methods, of_storages)
 
 
 def _learn_cupy(library: Any) -> None:
+    ARRAY_DTYPES.update({(it := library.dtype(code)): as_dtype(it) for code in "?bBhHiIlLefdFD"})
     READERS[library.ndarray] = cupy.describe
+    if extension:
+        of_the_pool = library.cuda.memory.PooledMemory, library.cuda.get_current_stream
+        extension.add_cupy_class(library.ndarray, *of_the_pool, cupy.is_reused_on)
 
 
 _UNLEARNT = {"numpy": _learn_numpy, "torch": _learn_torch, "cupy": _learn_cupy}

@@ -7,7 +7,7 @@ leave everything else, errors included, to the full check.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from cudajit._types import mirrors, records, values, views
 from cudajit._types.dtypes import BY_NAME, DType, dlpack_code_of
@@ -15,6 +15,24 @@ from cudajit._types.signature import CType
 from cudajit_bindings import driver as cu
 
 _SLOT_ALIGNMENT = 8  # the driver copies each value, so the kernel's own layout does not matter
+
+Kind: TypeAlias = Literal[
+    "bool", "signed", "unsigned", "real", "pointer", "encoded", "untyped", "struct", "array", "view"
+]
+
+
+class ViewLayout(NamedTuple):
+    """Where a span or an mdspan holds its numbers. The accelerator reads them in this order."""
+
+    order: views.Layout
+    extents: tuple[int, ...]
+    """The length of each axis, or -1 where the view carries it."""
+    offsets: tuple[int, ...]
+    """Of each extent that it carries, and then of each stride."""
+    itemsize: int
+    width: int
+    """The size of each of those numbers."""
+    largest: int
 
 
 class Slot(NamedTuple):
@@ -32,9 +50,18 @@ class Slot(NamedTuple):
     encoded   the bytes that ``encode(argument, ctype)`` returns
     untyped   a scalar whose own width is `size`; or, at a pointer's size, None or any such array
     ========= ==================================================================================
+
+    Only the accelerator is given the next kinds. Each takes what "encoded" does, and also:
+
+    ========= ==================================================================================
+    struct    a dict or a tuple with a value for each of its `members`. Its `encode` may return
+              such a dict, or a tensor map that fits
+    array     a tuple of values for its one member
+    view      an array that suits its one member, which is a pointer, and its `view`
+    ========= ==================================================================================
     """
 
-    kind: Literal["bool", "signed", "unsigned", "real", "pointer", "encoded", "untyped"]
+    kind: Kind
     code: str
     """Its format in the notation of `struct`, at standard size."""
     offset: int
@@ -51,7 +78,11 @@ class Slot(NamedTuple):
     """How DLPack names the kind of `dtype`."""
     records: set[str] | None = None
     """For a pointer to a struct with fields: the record dtypes that have passed the full check."""
-    encode: Callable[[Any, CType], bytes] = values.encode
+    encode: Callable[[Any, CType], Any] = values.encode
+    name: str = ""
+    """The parameter's or the field's, interned."""
+    members: tuple[Slot, ...] = ()
+    view: ViewLayout | None = None
 
 
 class Frame(NamedTuple):

@@ -11,7 +11,7 @@ from cudajit._interop import consume
 from cudajit._interop.arrays import Array, c_strides, is_contiguous
 from cudajit._launch import pointers
 from cudajit._launch.operands import Operands, by_name, unwrap
-from cudajit._launch.slots import slot_for
+from cudajit._launch.slots import Slot, ViewLayout, slot_for
 from cudajit._types import records, views, wording
 from cudajit._types.signature import POINTER_SIZE, CType
 
@@ -20,9 +20,9 @@ _Convert = Callable[[Any, Operands], bytes]
 _COPY = "copy it, or declare a cuda::std::mdspan with layout_stride"
 
 
-def converter_for(ctype: CType, as_struct: _Convert) -> View | None:
-    """Return None unless the type is a view whose layout is known."""
-    return View(ctype, view, as_struct) if (view := views.of(ctype)) else None
+def converter_for(slot: Slot, as_struct: _Convert) -> View | None:
+    """Return None unless the slot's type is a view whose layout is known."""
+    return View(slot, view, as_struct) if (view := views.of(slot.ctype)) else None
 
 
 def advice(ctype: CType) -> str:
@@ -35,10 +35,10 @@ def advice(ctype: CType) -> str:
 class View:
     """Converts an array. Anything else is converted `as_struct`."""
 
-    def __init__(self, ctype: CType, view: views.View, as_struct: _Convert) -> None:
-        data, *numbers = ctype.fields or ()
+    def __init__(self, slot: Slot, view: views.View, as_struct: _Convert) -> None:
+        data, *numbers = slot.ctype.fields or ()
         assert data.type.element
-        self._size, self._view, self._as_struct = ctype.size, view, as_struct
+        self._slot, self._size, self._view, self._as_struct = slot, slot.size, view, as_struct
         self._data, self._itemsize = slot_for(data.type, data.offset), data.type.element.size
         # The offset of each dynamic extent, and then of each stride.
         index = numbers[0].type.element or numbers[0].type if numbers else None
@@ -79,6 +79,14 @@ class View:
         for offset, number in zip(self._offsets, numbers, strict=True):
             data[offset : offset + self._width] = number.to_bytes(self._width, "little")
         return bytes(data)
+
+    def native_slot(self) -> Slot:
+        view = self._view
+        data = self._data._replace(alignment=max(self._data.alignment, view.alignment))
+        extents = tuple(-1 if it is None else it for it in view.extents)
+        numbers = tuple(self._offsets), self._itemsize, self._width, self._largest
+        layout = ViewLayout(view.layout, extents, *numbers)
+        return self._slot._replace(kind="view", members=(data,), view=layout)
 
     def _is_mirror(self, value: Any) -> bool:
         """Whether NumPy holds the view's own bytes, as in ``array([address, size], "uint64")``."""

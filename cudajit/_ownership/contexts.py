@@ -27,7 +27,11 @@ class Origin(enum.StrEnum):
 class ContextState(Holder):
     """One context. Every call in it holds its `share`, and nothing else may."""
 
-    __slots__ = ("__dict__", "lasting_streams")  # the C reads slots only
+    # The C reads these.
+    __slots__ = (
+        "__dict__", "address", "device", "has_ended", "has_pools", "id", "join_events",
+        "lasting_streams", "live", "process",
+    )  # fmt: skip
 
     def __init__(self, handle: cu.CUcontext, device: int, origin: Origin) -> None:
         super().__init__(object())

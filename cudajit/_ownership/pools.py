@@ -17,10 +17,10 @@ from cudajit._ownership.shares import thread
 from cudajit._ownership.streams import Lender, StreamClaim
 from cudajit_bindings import driver as cu
 
-_POOLED = Kind("buffer", "cuMemFree", outlives_context=True)
+POOLED = Kind("buffer", "cuMemFree", outlives_context=True)
 
 
-class _PoolMemory(Resource):
+class PoolMemory(Resource):
     """Its parent keeps its stream's handle good."""
 
     __slots__ = ("home",)
@@ -49,7 +49,7 @@ def allocate(stream: StreamClaim, nbytes: int) -> Claim | None:
         release_postponed(may_wait=False)
     share = stream.hold()
     parent = share if queue.is_transient else queue.handle_share()
-    memory = _PoolMemory(_POOLED, 0, queue.context, nbytes, parent)
+    memory = PoolMemory(POOLED, 0, queue.context, nbytes, parent)
     memory.home = queue
     claim = Claim(memory, None)
 

@@ -67,7 +67,8 @@ class Queue:
 
     # The C reads these.
     __slots__ = (
-        "__dict__", "__weakref__", "address", "batches", "capture", "is_blocking", "is_transient",
+        "__dict__", "__weakref__", "address", "barred_by", "batches", "capture", "handle_share",
+        "is_blocking", "is_transient", "visitors",
     )  # fmt: skip
 
     def __init__(

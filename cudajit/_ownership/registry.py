@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import gc
-import inspect
 import os
+import sys
 import time
-import traceback
 import weakref
+from types import FrameType
 from typing import TypeVar
 
 from cudajit._bindings import bare, check, driver
@@ -188,13 +188,19 @@ def reset(device: int) -> None:
     state = primary(device)
     state.close("its device was reset")
     # A signal's handler may run in the middle of such a call, which then does the reset itself.
-    callers = [frame for frame, _ in traceback.walk_stack(inspect.currentframe())][1:]
-    if any(frame.f_globals.get("__package__") == __package__ for frame in callers):
+    if _is_inside_ownership(sys._getframe(1)):
         return
     while not state.has_ended:
         time.sleep(0.001)
         gc.collect(0)  # without the GIL, this is what counts the references of idle threads
         release_postponed(may_wait=True)
+
+
+def _is_inside_ownership(frame: FrameType | None) -> bool:
+    """Say whether a frame, or any of its callers, runs this folder's code."""
+    while frame and frame.f_globals.get("__package__") != __package__:
+        frame = frame.f_back
+    return frame is not None
 
 
 def open_states() -> list[ContextState]:

@@ -102,13 +102,14 @@ def release(resource: Resource) -> None:
         except (ClosedError, KeyError):  # its context has just ended
             pass
         except Error as error:
-            _report(resource, error)
+            report_failure(resource, error)
     if resource in resource.context.live:
         postponed[resource.kind.waits][resource] = None
         return
     for user in resource.users.copy():
         if batch := user():
             batch.operands.pop(resource, None)
+    resource.users.clear()  # each refers back to the set, which only the collector would undo
     resource.parent = None
 
 
@@ -119,7 +120,8 @@ def _may_free(resource: Resource) -> bool:
     return resource.context.process == os.getpid()
 
 
-def _report(resource: Resource, error: Error) -> None:
+def report_failure(resource: Resource, error: Error) -> None:
+    """Tell the `close` that is letting go of a resource, or else warn, that its free failed."""
     # After a kernel fault every release fails, and the fault has been reported already.
     is_fatal = isinstance(error, CudaError) and driver.is_fatal(error.status)
     if is_fatal:

@@ -24,7 +24,7 @@ _STREAM = Kind("stream", "cuStreamDestroy")
 _USE = Kind("stream")
 
 # One use for each handle, however it is spelt, so that a capture sees all its operands.
-_known: dict[object, weakref.ref[StreamUse]] = {}
+known: dict[object, weakref.ref[StreamUse]] = {}
 
 
 class Lender:
@@ -51,7 +51,7 @@ class StreamUse(Resource):
     def begin(self, key: object) -> StreamClaim:
         share = self.own()
         self.share = weakref.ref(share)
-        _known[key] = weakref.ref(self, functools.partial(_known.pop, key))
+        known[key] = weakref.ref(self, functools.partial(known.pop, key))
         return StreamClaim(self, share)
 
     def free(self) -> None:
@@ -220,7 +220,7 @@ def borrow(
 
 
 def _known_stream(key: object) -> StreamClaim | None:
-    use = entry() if (entry := _known.get(key)) else None
+    use = entry() if (entry := known.get(key)) else None
     if not use or not (share := use.share()) or use.context.closed:
         return None
     queue, context = use.queue, use.context

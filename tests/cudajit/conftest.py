@@ -3,11 +3,15 @@
 """
 
 import functools
+import sys
 
 import pytest
 
 import cudajit
+from cudajit._interop import pytorch
+from cudajit._launch import quick_types
 from cudajit_bindings import driver as cu
+from tests.cudajit.interop import pretend_cupy, pretend_torch
 from tests.cudajit.launch import cases
 
 SAXPY = "__global__ void saxpy(float a, const float* x, float* y, int n) {}"
@@ -32,6 +36,18 @@ def run_script(run_on_fake):
 def _supported_release():
     if cu.CUDA_VERSION < 12000:
         pytest.skip("the façade needs the bindings of CUDA 12.0 or later")
+
+
+@pytest.fixture
+def pretending(monkeypatch):
+    """Stand-ins for PyTorch and CuPy are imported, and launches have yet to meet their arrays."""
+    for name, library in ("torch", pretend_torch), ("cupy", pretend_cupy):
+        monkeypatch.setitem(sys.modules, name, library)
+        monkeypatch.setattr(library, "current_stream", 0)
+        monkeypatch.setitem(quick_types._UNLEARNT, name, getattr(quick_types, f"_learn_{name}"))
+    for kind in pretend_torch.Tensor, pretend_torch.Parameter, pretend_cupy.ndarray:
+        quick_types.READERS.pop(kind, None)
+    pytorch.stream_object.cache_clear()
 
 
 @functools.cache

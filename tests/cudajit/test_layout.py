@@ -15,7 +15,10 @@ each_module = pytest.mark.parametrize("name", sorted(MODULES))
 _OF_NAMED_TUPLES = {"_asdict", "_fields", "_replace"}
 _OF_THE_BINDINGS = {"_bindings.py": {"_library", "_CUhostFn_kind"}}
 _OF_OTHER_LIBRARIES = {
+    "_interop/cupy.py": {"_cudajit_home"},
     "_interop/pytorch.py": {"_C"},
+    "_interop/pytorch_cpp.py": {"_cdata"},
+    "_ownership/registry.py": {"_getframe"},
     "_types/records.py": {"_SimpleCData", "_type_"},
     "_types/values.py": {"_SimpleCData"},
 }

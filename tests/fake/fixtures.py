@@ -49,7 +49,7 @@ def _forget_contexts():
     from cudajit._ownership import registry, resources, streams
 
     registry.abandon_all("its test is over", refuse=False)
-    tables = registry._states, registry._lasting, registry._primary_devices, streams._known
+    tables = registry._states, registry._lasting, registry._primary_devices, streams.known
     for table in *tables, *resources.postponed.values():
         table.clear()
 

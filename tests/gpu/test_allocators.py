@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import cudajit
+from cudajit._interop import pytorch_cpp
 from tests.gpu.delays import LATE_COPY
 
 SLOW = 100_000_000  # nanoseconds, or for PyTorch cycles
@@ -116,6 +117,34 @@ def test_a_tensor_from_another_stream_is_not_reused_under_its_kernel(kernel, tor
         others = [torch.full((4,), 9.0, device="cuda") for _ in range(8)]
     assert target.to_numpy(stream).tolist() == [5] * 4
     assert all(it.tolist() == [9] * 4 for it in others)
+
+
+def test_so_it_is_after_its_storage_has_been_emptied_and_filled_again(kernel, torch):
+    """FSDP does this, and gets a new block at the old address."""
+    home, side, target = torch.cuda.Stream(), torch.cuda.Stream(), cudajit.zeros(4, "float32")
+    with torch.cuda.stream(home):
+        source = torch.empty(4, device="cuda")
+    for value in range(4):
+        with torch.cuda.stream(home):
+            source.untyped_storage().resize_(16)
+            source.fill_(value)
+        home.synchronize()
+        with torch.cuda.stream(side):
+            kernel[1, 4, side](source, target, SLOW)
+        source.untyped_storage().resize_(0)
+        with torch.cuda.stream(home):
+            others = [torch.full((4,), 9.0, device="cuda") for _ in range(8)]
+        assert target.to_numpy(side).tolist() == [value] * 4
+        del others
+
+
+def test_the_internals_of_a_known_pytorch_are_found_and_a_wrong_layout_is_noticed(torch):
+    if not torch.__version__.startswith(pytorch_cpp._KNOWN_RELEASES):
+        pytest.skip("the accelerator calls this release's methods")
+    found = pytorch_cpp.find(torch)
+    assert all(found)
+    for field in "data_offset", "nbytes_offset", "resizable_offset":
+        assert not pytorch_cpp._is_true_of(found._replace(**{field: 8}), torch)
 
 
 @pytest.mark.parametrize("home_is_current", [False, True])

@@ -97,22 +97,18 @@ def copy():
     return cudajit.compile(source)["copy"]
 
 
-def test_tensors_take_the_quick_path_where_no_event_is_needed(copy, torch):
+def test_tensors_take_the_quickest_path_on_any_stream(copy, torch):
     source = torch.nn.Parameter(torch.tensor([9.0, *VALUES], device="cuda"))[1:].view(2, 1, 2)
     target, side = torch.zeros(4, device="cuda"), torch.cuda.Stream()
     quickest = QUICKEST if hasattr(source, "__dlpack_c_exchange_api__") else "python"
-    for theirs, ours, path in [
-        (None, None, quickest),
-        (None, cudajit.Stream(), quickest),
-        (side, side, quickest),
-        (None, cudajit.Stream(non_blocking=True), "python"),
-        (side, None, "python"),
-        (side, cudajit.CURRENT_STREAM, quickest),
+    for theirs, ours in [
+        *((None, it) for it in (None, cudajit.Stream(), cudajit.Stream(non_blocking=True))),
+        *((side, it) for it in (side, None, cudajit.CURRENT_STREAM)),
     ]:
         torch.cuda.synchronize()
         with torch.cuda.stream(theirs):
             copy[1, 4, ours](source, target)
-            assert path_of(copy[1, 4, ours], source, target.zero_()) == path
+            assert path_of(copy[1, 4, ours], source, target.zero_()) == quickest
             assert target.tolist() == VALUES
 
 
@@ -213,11 +209,13 @@ def test_cupy_arrays_pass_and_wrong_ones_are_refused(widen, cupy):
         widen(cupy.ones(4))
 
 
-def test_cupy_arrays_take_the_quick_path_where_no_event_is_needed(copy, cupy):
+def test_cupy_arrays_take_the_quickest_path_on_the_stream_that_allocated_them(copy, cupy):
     source, target = cupy.array([[9] * 4, VALUES], "float32")[1], cupy.zeros(4, "float32")
     side = cupy.cuda.Stream(non_blocking=True)
     for theirs, ours, path in [
-        (cupy.cuda.Stream.null, None, "python"),
+        (cupy.cuda.Stream.null, None, QUICKEST),
+        (cupy.cuda.Stream.null, side, QUICKEST),
+        (side, cudajit.CURRENT_STREAM, QUICKEST),
         (side, side, "python"),
         (side, None, "python"),
     ]:

@@ -39,19 +39,12 @@ static bool read_shared_bytes(PyObject *value, PyObject *kernel, unsigned *bytes
         && read_count(value, 0, (unsigned)most, bytes);
 }
 
-/* A new reference to a claim on one of our own open streams in the kernel's context, or None for
- * CURRENT_STREAM. Python finds out about any other. */
+/* A new reference to a stream's claim, or None for CURRENT_STREAM. */
 static PyObject *read_stream(const Plan *plan, PyObject *value)
 {
     if (value == Py_None || value == facade.current_stream)
         return Py_NewRef(value == Py_None ? plan->default_stream : Py_None);
-    if (!is_a(value, facade.owner_type))
-        return NULL;
-    PyObject *claim = slot_get(value, facade.at.owner__claim);
-    if (!is_a(claim, facade.stream_type) || !is_open(claim)
-        || fixed(fixed(claim, facade.at.claim_resource), facade.at.resource_context) != plan->context)
-        Py_CLEAR(claim);
-    return claim;
+    return stream_claim_of(value, plan->context);
 }
 
 static Prepared *read_key(Plan *plan, PyObject *key)
@@ -59,7 +52,7 @@ static Prepared *read_key(Plan *plan, PyObject *key)
     Py_ssize_t count = PyTuple_CheckExact(key) ? PyTuple_GET_SIZE(key) : 0;
     Shape shape = {0};
     if (count < 2 || count > 4 || !is_open(plan->module)
-        || slot_is(plan->context, facade.at.context_share, Py_None)
+        || slot_is(plan->context, AT(context, share), Py_None)
         || !read_extent(PyTuple_GET_ITEM(key, 0), plan->largest_grid, shape.grid)
         || !read_extent(PyTuple_GET_ITEM(key, 1), plan->largest_block, shape.block)
         || (uint64_t)shape.block[0] * shape.block[1] * shape.block[2] > plan->most_threads
@@ -69,10 +62,8 @@ static Prepared *read_key(Plan *plan, PyObject *key)
     PyObject *stream = read_stream(plan, count > 2 ? PyTuple_GET_ITEM(key, 2) : Py_None);
     Prepared *self = stream ? prepared_new(plan, stream) : NULL;
     Py_XDECREF(stream);
-    if (self) {
-        shape.stream = self->shape.stream;
+    if (self)
         self->shape = shape;
-    }
     return self;
 }
 

@@ -11,27 +11,7 @@ static bool is_among(PyObject *types, PyObject *value)
     return PySet_Contains(types, (PyObject *)Py_TYPE(value)) > 0;
 }
 
-/* Consumes a new reference, or NULL. */
-static bool is_size(PyObject *value, Py_ssize_t expected)
-{
-    uint64_t size;
-    return to_unsigned(value, &size) && size == (uint64_t)expected;
-}
-
-bool slot_takes_dtype(const Slot *slot, PyObject *dtype)
-{
-    bool has = is_a(dtype, facade.dtype_type);
-    if (has && slot->dtype != Py_None)
-        has = dtype == slot->dtype;
-    else if (has && slot->records != Py_None && !slot_is(dtype, facade.at.dtype__record, Py_None))
-        has = PySet_Contains(slot->records, fixed(dtype, facade.at.dtype_name)) > 0;
-    else if (has && slot->itemsize)
-        has = is_size(slot_get(dtype, facade.at.dtype_itemsize), slot->itemsize);
-    Py_XDECREF(dtype);
-    return has;
-}
-
-static bool pack_integer(const Slot *slot, PyObject *value, uint64_t *bits)
+static inline bool read_integer(const Slot *slot, PyObject *value, uint64_t *bits)
 {
     if (!PyLong_CheckExact(value) && !is_among(facade.integers, value))
         return false;
@@ -45,7 +25,7 @@ static bool pack_integer(const Slot *slot, PyObject *value, uint64_t *bits)
     return number <= largest && number >= (slot->kind == UNSIGNED ? 0 : -largest - 1);
 }
 
-static bool pack_real(const Slot *slot, PyObject *value, char *target)
+static inline bool pack_real(const Slot *slot, PyObject *value, unsigned char *target)
 {
     double number;
     if (PyFloat_CheckExact(value))
@@ -58,44 +38,24 @@ static bool pack_real(const Slot *slot, PyObject *value, char *target)
     else if (slot->size == 4 && fabs(number) <= FLT_MAX)
         memcpy(target, &(float){(float)number}, sizeof(float));
     else
-        return !(slot->size == 4 ? PyFloat_Pack4 : PyFloat_Pack2)(number, target, 1);
+        return !(slot->size == 4 ? PyFloat_Pack4 : PyFloat_Pack2)(number, (char *)target, 1);
     return true;
 }
 
-void frame_clear(Frame *frame)
-{
-    while (frame->held_count) {
-        Held *held = &frame->held[--frame->held_count];
-        Py_DECREF(held->claim);
-        Py_XDECREF(held->share);
-    }
-    while (frame->tensor_count)
-        Py_DECREF(frame->tensors[--frame->tensor_count].storage);
-}
-
-static bool read_buffer(
-    Frame *frame, const Plan *plan, const Slot *slot, PyObject *buffer, uint64_t *address)
-{
-    PyObject *span = slot_get(buffer, facade.at.buffer__span);
-    bool is_read = span && frame_hold(frame, plan, fixed(span, facade.at.span_claim))
-        && (fixed(span, facade.at.span_dtype) == slot->dtype
-            || slot_takes_dtype(slot, slot_get(span, facade.at.span_dtype)))
-        && to_unsigned(Py_NewRef(fixed(span, facade.at.span_address)), address);
-    Py_XDECREF(span);
-    return is_read;
-}
-
-static bool pack_array(
-    Frame *frame, const Plan *plan, const Slot *slot, PyObject *value, uint64_t *address)
+static inline bool read_address(Frame *frame, const Slot *slot, PyObject *value, uint64_t *address)
 {
     if (value == Py_None)
         return true;
-    bool is_read = is_a(value, facade.buffer_type) ? read_buffer(frame, plan, slot, value, address)
-                                                   : tensor_read(frame, plan, slot, value, address);
-    return is_read && !(*address & (uint64_t)(slot->alignment - 1));
+    Array array;
+    bool is_strided;
+    array.wants_axes = false;
+    if (!array_read(frame, slot, value, &array, &is_strided))
+        return false;
+    *address = array.address;
+    return (array.is_contiguous || is_strided) && !(*address & (uint64_t)(slot->alignment - 1));
 }
 
-static bool copy_bytes(const Slot *slot, PyObject *value, void *target)
+bool copy_bytes(const Slot *slot, PyObject *value, unsigned char *target)
 {
     Py_buffer view;
     if (PyObject_GetBuffer(value, &view, PyBUF_SIMPLE) < 0)
@@ -107,53 +67,74 @@ static bool copy_bytes(const Slot *slot, PyObject *value, void *target)
     return fits;
 }
 
-static bool pack_encoded(const Slot *slot, PyObject *value, void *target)
-{
-    PyObject *data = PyObject_Vectorcall(slot->encode, (PyObject *[]){value, slot->ctype}, 2, NULL);
-    bool is_packed = data && copy_bytes(slot, data, target);
-    Py_XDECREF(data);
-    return is_packed;
-}
-
-/* Slots are padded to eight bytes, so an integer of any width is stored whole. */
-static bool pack(Frame *frame, const Plan *plan, const Slot *slot, PyObject *value, void *target)
+/* Inlined into the loop over the parameters, where each jump counts. */
+static inline __attribute__((always_inline)) bool pack_inline(
+    Frame *frame, const Slot *slot, PyObject *value, unsigned char *target)
 {
     uint64_t bits = 0;
-    bool is_packed = false;
+    bool is_read;
     switch (slot->kind) {
     case REAL:
         return pack_real(slot, value, target);
-    case ENCODED:
-        return pack_encoded(slot, value, target);
     case BOOL:
         bits = value == Py_True;
-        is_packed = PyBool_Check(value);
+        is_read = PyBool_Check(value);
         break;
     case SIGNED:
     case UNSIGNED:
-        is_packed = pack_integer(slot, value, &bits);
+        is_read = read_integer(slot, value, &bits);
         break;
-    case POINTER:
     case UNTYPED:
-        if (slot->kind == POINTER && PyLong_CheckExact(value))
-            is_packed = to_unsigned(Py_NewRef(value), &bits);
-        else if (slot->kind == UNTYPED
-                 && is_size(look_up(facade.sizes, (PyObject *)Py_TYPE(value)), slot->size))
+        if (is_number(look_up(facade.sizes, (PyObject *)Py_TYPE(value)), (uint64_t)slot->size))
             return copy_bytes(slot, value, target);
-        else if (slot->kind == POINTER || (slot->size == sizeof bits && !PyErr_Occurred()))
-            is_packed = pack_array(frame, plan, slot, value, &bits);
+        if (slot->size != sizeof bits || PyErr_Occurred() || PyLong_CheckExact(value))
+            return false;
+        __attribute__((fallthrough));
+    case POINTER:
+        is_read = PyLong_CheckExact(value) ? to_unsigned(Py_NewRef(value), &bits)
+                                           : read_address(frame, slot, value, &bits);
         break;
+    default:
+        return pack_composite(frame, slot, value, target);
     }
-    memcpy(target, &bits, sizeof bits);
-    return is_packed;
+    /* A copy of a constant size is a single instruction. */
+    if (slot->size == 8)
+        memcpy(target, &bits, 8);
+    else if (slot->size == 4)
+        memcpy(target, &bits, 4);
+    else
+        memcpy(target, &bits, slot->size == 2 ? 2 : 1);
+    return is_read;
 }
 
-bool frame_pack(Frame *frame, const Plan *plan, PyObject *const *arguments)
+bool pack(Frame *frame, const Slot *slot, PyObject *value, unsigned char *target)
 {
+    return pack_inline(frame, slot, value, target);
+}
+
+bool frame_arrange(const Plan *plan, PyObject *const *arguments, PyObject *names, PyObject **arranged)
+{
+    Py_ssize_t count = PyTuple_GET_SIZE(names), positional = Py_SIZE(plan) - count;
+    memcpy(arranged, arguments, (size_t)positional * sizeof *arguments);
+    for (Py_ssize_t i = positional; i < Py_SIZE(plan); i++) {
+        PyObject *name = plan->slots[i].name; /* interned, like the names that are written in code */
+        Py_ssize_t k = 0;
+        while (k < count && PyTuple_GET_ITEM(names, k) != name)
+            k++;
+        if (k == count || !PyUnicode_GET_LENGTH(name))
+            return false;
+        arranged[i] = arguments[positional + k];
+    }
+    return true;
+}
+
+bool frame_pack(Frame *frame, PyObject *const *arguments)
+{
+    const Plan *plan = frame->plan;
     for (Py_ssize_t i = 0; i < Py_SIZE(plan); i++) {
         const Slot *slot = &plan->slots[i];
         frame->pointers[i] = frame->storage + slot->offset;
-        if (!pack(frame, plan, slot, arguments[i], frame->pointers[i]))
+        if (!pack_inline(frame, slot, arguments[i], frame->pointers[i]))
             return false;
     }
     return true;

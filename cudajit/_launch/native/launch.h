@@ -1,63 +1,40 @@
-/* The quickest way to launch. ../launching.py is the reference: this takes a part of what that
- * takes, and hands it everything else, so no error of a launch is raised here.
+/* The quickest way to launch. The reference is ../launching.py.
  *
  * A Plan and a Prepared do not change once made, but for one cache, and each call has a Frame of
- * its own, so threads share them without a lock.
- *
- * A function that returns false or NULL may have set an exception. */
+ * its own, so threads share them without a lock. */
 
 #ifndef LAUNCH_H
 #define LAUNCH_H
 
-#include "speedups.h"
+#include "work.h"
 
 /* A frame is on the stack. Kernels that need more are launched from Python. */
-enum { MOST_SLOTS = 256, MOST_FRAME_BYTES = 8192 };
+enum { MOST_SLOTS = 256, MOST_FRAME_BYTES = 8192, MOST_AXES = 8 };
 
-typedef enum { BOOL, SIGNED, UNSIGNED, REAL, POINTER, ENCODED, UNTYPED } SlotKind;
+typedef enum {
+    BOOL, SIGNED, UNSIGNED, REAL, POINTER, ENCODED, UNTYPED, STRUCT, ARRAY, VIEW,
+} SlotKind;
 
-/* One parameter, as in ../slots.py. */
+/* How a span or an mdspan is laid out, as in ../slots.py. */
 typedef struct {
+    enum { SPAN, RIGHT, LEFT, STRIDE } layout;
+    int rank;
+    int64_t extents[MOST_AXES];        /* -1 where the view carries it */
+    Py_ssize_t offsets[2 * MOST_AXES]; /* of the extents that it carries, then of its strides */
+    Py_ssize_t itemsize, width;        /* of an element, and of each of those numbers */
+    uint64_t largest;
+} ViewLayout;
+
+/* One parameter, or one part of it, as in ../slots.py. */
+typedef struct Slot {
     SlotKind kind;
     int dlpack_code; /* of the dtype, or -1 */
-    Py_ssize_t offset, size, itemsize, alignment;
-    PyObject *ctype, *dtype, *records, *encode; /* borrowed from the plan's tuple of slots */
+    int is_writable;
+    Py_ssize_t offset, size, itemsize, alignment, member_count;
+    PyObject *ctype, *dtype, *records, *encode, *name; /* borrowed from the plan's tuple of slots */
+    struct Slot *members;
+    ViewLayout *view;
 } Slot;
-
-/* What ../bases.py gives to connect(), each by a keyword of its own name, and with its type. */
-#define EACH_PART(DO) \
-    DO(entry, NULL) DO(batch_type, &PyType_Type) DO(buffer_type, &PyType_Type) \
-    DO(claim_type, &PyType_Type) DO(config_type, &PyType_Type) DO(context_type, &PyType_Type) \
-    DO(dtype_type, &PyType_Type) DO(launcher_type, &PyType_Type) DO(owner_type, &PyType_Type) \
-    DO(queue_type, &PyType_Type) DO(resource_type, &PyType_Type) DO(span_type, &PyType_Type) \
-    DO(stream_type, &PyType_Type) DO(current_stream, NULL) \
-    DO(torch_stream, NULL) \
-    DO(keep, NULL) DO(integers, &PySet_Type) DO(reals, &PySet_Type) DO(sizes, &PyDict_Type) \
-    DO(tensor_dtypes, &PyDict_Type)
-
-/* The __slots__ that are read here: each is found at facade.at.CLASS_FIELD. */
-#define EACH_FIELD(DO) \
-    DO(batch, extras) DO(batch, key) DO(batch, operands) \
-    DO(buffer, _span) DO(claim, resource) \
-    DO(claim, share) DO(context, lasting_streams) DO(context, share) DO(dtype, itemsize) \
-    DO(dtype, _record) DO(dtype, name) \
-    DO(owner, _claim) DO(queue, address) DO(queue, batches) DO(queue, capture) \
-    DO(queue, is_blocking) DO(queue, is_transient) DO(resource, context) \
-    DO(resource, is_released) DO(resource, last_batch) \
-    DO(span, address) DO(span, claim) DO(span, dtype) DO(stream, queue)
-
-#define EACH_NAME(DO) \
-    DO(_launch_for) DO(address) DO(allowed_shared) DO(dtype) DO(launch) \
-    DO(record_stream) DO(recover)
-
-#define DECLARE_PART(name, type) PyObject *name;
-#define DECLARE_FIELD(class, field) int class##_##field;
-#define DECLARE_NAME(name) PyObject *name;
-extern struct Facade {
-    EACH_PART(DECLARE_PART)
-    struct { EACH_FIELD(DECLARE_FIELD) } at;
-    struct { EACH_NAME(DECLARE_NAME) } names;
-} facade;
 
 /* What all launches of one kernel share. */
 typedef struct {
@@ -65,6 +42,7 @@ typedef struct {
     PyObject *launch_type, *kernel, *module, *context, *default_stream, *described;
     void *handle;
     bool fits;  /* whether its parameters are known, and a frame has room for them */
+    int words;  /* of 8 bytes, that they take. Each array among them takes at least one. */
     int device; /* where other libraries' arrays may be, or -1 */
     unsigned most_threads, largest_block[3], largest_grid[3];
     Slot slots[];
@@ -88,123 +66,99 @@ typedef struct {
     _Atomic(PyObject *) launcher; /* its twin in Python, made when it is first needed */
 } Prepared;
 
-/* A claim, and the share of its resource that a call has taken. */
+/* Another library's array. What owns its memory is held too, in case another thread swaps that. */
 typedef struct {
-    PyObject *claim, *share;
-    PyObject *resource; /* borrowed from the claim */
-} Held;
-
-/* One of PyTorch's tensors. Its storage is held, in case another thread gives it a new one. */
-typedef struct {
-    PyObject *tensor, *storage;
-    const struct TensorClass *class;
+    PyObject *array, *owner;
 } Borrowed;
 
 /* The arguments of one launch, and what it holds until the driver has returned. */
 typedef struct {
-    const struct Exchange *producer; /* of the tensors, if any */
-    Py_ssize_t held_count, tensor_count;
-    Held held[1 + MOST_SLOTS + 1]; /* the module, the buffers, and last the stream */
-    Borrowed tensors[MOST_SLOTS];
-    void *pointers[MOST_SLOTS];
-    _Alignas(16) unsigned char storage[MOST_FRAME_BYTES];
+    const Plan *plan;
+    const struct Producer *producer; /* of all the borrowed arrays, if there are any */
+    Py_ssize_t borrowed_count;
+    Work work;
+    Borrowed *borrowed;
+    void **pointers;
+    unsigned char *storage;
 } Frame;
+
+/* Where an array is, as in ../../_interop/arrays.py. The axes are read only on request. */
+typedef struct {
+    uint64_t address;
+    bool is_contiguous, wants_axes;
+    int rank;
+    int64_t itemsize, shape[MOST_AXES];
+    int64_t strides[MOST_AXES]; /* in bytes, if it is not contiguous */
+} Array;
+
+/* How a stream is named to an allocator that is told of it without the GIL. */
+typedef struct {
+    bool is_due;
+    int64_t stream_id;
+} Notice;
+
+/* PyTorch or CuPy. */
+typedef struct Producer {
+    /* Describes a value whose elements suit the slot, and returns a new reference to its owner. */
+    PyObject *(*read)(PyObject *value, const Slot *slot, int device, Array *array);
+    bool (*current_stream)(const Frame *frame, void **stream);
+    /* Sees to it that the arrays' memory is reused only after the current stream's work. */
+    bool (*entrust)(const Frame *frame, void *current_stream, Notice *notice);
+    /* The rest of that, if the notice is due. Needs no GIL. */
+    void (*give_notice)(const Frame *frame, const Notice *notice);
+} Producer;
 
 extern PyTypeObject PlanType, PreparedType, BracketsType;
 
-/* A launch whose shape names its stream, and is otherwise empty. */
+/* A launch whose shape is empty. */
 Prepared *prepared_new(Plan *plan, PyObject *stream);
 
-bool frame_pack(Frame *frame, const Plan *plan, PyObject *const *arguments);
-void frame_clear(Frame *frame);
+/* frame.c */
+/* Puts the arguments of a call in the order of the parameters, if that is plain to see. */
+bool frame_arrange(const Plan *plan, PyObject *const *arguments, PyObject *names, PyObject **arranged);
+bool frame_pack(Frame *frame, PyObject *const *arguments);
+bool pack(Frame *frame, const Slot *slot, PyObject *value, unsigned char *target);
+bool copy_bytes(const Slot *slot, PyObject *value, unsigned char *target);
 
-/* Consumes a new reference to a DType, or NULL. */
-bool slot_takes_dtype(const Slot *slot, PyObject *dtype);
+/* structs.c */
+bool pack_composite(Frame *frame, const Slot *slot, PyObject *value, unsigned char *target);
 
-PyObject *tensor_add_class(PyObject *module, PyObject *arguments);
-bool tensor_read(
-    Frame *frame, const Plan *plan, const Slot *slot, PyObject *value, uint64_t *address);
-bool tensors_current_stream(const Frame *frame, const Plan *plan, void **stream);
-/* Tells PyTorch's allocator that its current stream uses them, unless one is not its own. */
-bool tensors_entrust(const Frame *frame, const Plan *plan, void *current_stream);
+/* views.c */
+bool pack_view(Frame *frame, const Slot *slot, PyObject *value, unsigned char *target);
+bool pack_tensor_map(Frame *frame, const Slot *slot, PyObject *map, unsigned char *target);
 
-static inline bool is_a(PyObject *object, PyObject *type)
-{
-    return object && PyObject_TypeCheck(object, (PyTypeObject *)type);
-}
+/* arrays.c */
+extern const Slot any_elements;
+bool producer_add(PyTypeObject *type, const Producer *producer);
+bool is_array(PyObject *value);
+/* Describes a Buffer or a known library's array, and holds it. `value` may be a wrapped one. */
+bool array_read(Frame *frame, const Slot *slot, PyObject *value, Array *array, bool *is_strided);
+/* These two consume a new reference, or NULL. */
+bool slot_takes_dtype(const Slot *slot, PyObject *dtype, int64_t *itemsize);
+bool read_axes(PyObject *numbers, int64_t *axes, int *rank);
 
-/* A new reference to a dictionary's item, or NULL. */
-static inline PyObject *look_up(PyObject *dictionary, PyObject *key)
-{
-#if PY_VERSION_HEX >= 0x030D0000
-    PyObject *value;
-    PyDict_GetItemRef(dictionary, key, &value);
-    return value;
-#else
-    return Py_XNewRef(PyDict_GetItemWithError(dictionary, key));
-#endif
-}
+/* pytorch.c and cupy.c */
+PyObject *pytorch_add(PyObject *module, PyObject *arguments);
+PyObject *cupy_add(PyObject *module, PyObject *arguments);
 
-/* The slot's object may be freed at any moment, so it is compared but never touched. */
-static inline bool slot_is(PyObject *object, int offset, const PyObject *expected)
-{
-    _Atomic(PyObject *) *slot = (_Atomic(PyObject *) *)((char *)object + offset);
-    return atomic_load_explicit(slot, memory_order_relaxed) == expected;
-}
+/* join.c: makes the launch's stream and its arrays' wait for each other, as ordering.py does. */
+typedef struct {
+    PyObject *event; /* its address, from the context's spares */
+    void *handle, *ours, *theirs;
+    cuEventRecordWithFlags_t record;
+    cuStreamWaitEvent_t wait;
+    cuStreamIsCapturing_t is_capturing;
+    ContextCheck context;
+    int status;         /* of the wait after the launch */
+    const char *failed; /* the function that gave that status */
+} Join;
 
-/* What a slot holds that its class sets once and for all. It lives as long as the object. */
-static inline PyObject *fixed(PyObject *object, int offset)
-{
-    return *(PyObject **)((char *)object + offset);
-}
-
-static inline bool is_open(PyObject *claim)
-{
-    return !slot_is(claim, facade.at.claim_share, Py_None);
-}
-
-/* Takes a share, if the claim is open and of the plan's context. */
-static inline bool frame_hold(Frame *frame, const Plan *plan, PyObject *claim)
-{
-    Held held = {Py_NewRef(claim), slot_get(claim, facade.at.claim_share),
-        fixed(claim, facade.at.claim_resource)};
-    frame->held[frame->held_count++] = held;
-    return held.share != Py_None && slot_is(held.resource, facade.at.resource_is_released, Py_False)
-        && fixed(held.resource, facade.at.resource_context) == plan->context;
-}
-
-/* Anything with an __index__. */
-static inline bool to_signed(PyObject *value, long long *number)
-{
-#if PY_VERSION_HEX >= 0x030C0000
-    if (PyLong_CheckExact(value) && PyUnstable_Long_IsCompact((PyLongObject *)value)) {
-        *number = PyUnstable_Long_CompactValue((PyLongObject *)value);
-        return true;
-    }
-#endif
-    int overflow;
-    *number = PyLong_AsLongLongAndOverflow(value, &overflow);
-    return !overflow && (*number != -1 || !PyErr_Occurred());
-}
-
-/* Consumes a new reference to an int, or NULL. */
-static inline bool to_unsigned(PyObject *value, uint64_t *number)
-{
-    _Static_assert(sizeof(long) == sizeof *number, "the accelerator is for LP64 platforms");
-    if (!value)
-        return false;
-    *number = PyLong_AsUnsignedLong(value);
-    Py_DECREF(value);
-    return *number != UINT64_MAX || !PyErr_Occurred();
-}
-
-/* Python will meet any error again, and word it. But a Ctrl-C would not come again. */
-static inline bool forget_error(void)
-{
-    if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_Exception))
-        return false;
-    PyErr_Clear();
-    return true;
-}
+/* Leaves the event NULL if the streams need none. */
+bool join_prepare(Join *join, const Work *work, void *theirs);
+/* These two need no GIL. If the first fails, nothing is queued that Python could not repeat. */
+bool join_before(const Join *join);
+void join_after(Join *join);
+/* Gives the event back. The caller raises the failure of join_after, if there was one. */
+bool join_end(const Join *join, const Frame *frame);
 
 #endif

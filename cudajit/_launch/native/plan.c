@@ -8,23 +8,75 @@
 #define EACH_OF_PLAN(DO) \
     DO(launch_type); DO(kernel); DO(module); DO(context); DO(default_stream); DO(described)
 
+/* Returns a name's position, or -1 with an exception. */
+static int position_of(const char *name, const char *const *names, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (!strcmp(name, names[i]))
+            return i;
+    PyErr_Format(PyExc_ValueError, "%s is unknown to the accelerator", name);
+    return -1;
+}
+
+static bool read_view(Slot *slot, PyObject *described)
+{
+    static const char *const layouts[] = {
+        [SPAN] = "span", [RIGHT] = "right", [LEFT] = "left", [STRIDE] = "stride"};
+    ViewLayout *view = slot->view = PyMem_Calloc(1, sizeof *view);
+    const char *name;
+    PyObject *extents, *offsets;
+    unsigned long long largest;
+    int layout;
+    if (!view)
+        return PyErr_NoMemory();
+    if (!PyArg_ParseTuple(described, "sOO!nnK", &name, &extents, &PyTuple_Type, &offsets,
+            &view->itemsize, &view->width, &largest)
+        || (layout = position_of(name, layouts, Py_ARRAY_LENGTH(layouts))) < 0)
+        return false;
+    view->layout = layout;
+    view->largest = largest;
+    if (!read_axes(Py_NewRef(extents), view->extents, &view->rank) || view->width > 8)
+        slot->kind = ENCODED; /* too large to be laid out here */
+    else
+        for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(offsets); i++)
+            view->offsets[i] = PyLong_AsSsize_t(PyTuple_GET_ITEM(offsets, i));
+    return !PyErr_Occurred();
+}
+
 static bool read_slot(Slot *slot, PyObject *described)
 {
     static const char *const kinds[] = {
         [BOOL] = "bool", [SIGNED] = "signed", [UNSIGNED] = "unsigned", [REAL] = "real",
-        [POINTER] = "pointer", [ENCODED] = "encoded", [UNTYPED] = "untyped",
+        [POINTER] = "pointer", [ENCODED] = "encoded", [UNTYPED] = "untyped", [STRUCT] = "struct",
+        [ARRAY] = "array", [VIEW] = "view",
     };
-    const char *kind, *code;
-    int writable; /* Buffers and tensors always are */
-    if (!PyArg_ParseTuple(described, "ssnnOOnnpiOO", &kind, &code, &slot->offset, &slot->size,
-            &slot->ctype, &slot->dtype, &slot->itemsize, &slot->alignment, &writable,
-            &slot->dlpack_code, &slot->records, &slot->encode))
+    const char *name, *code;
+    PyObject *members, *view;
+    int kind;
+    if (!PyArg_ParseTuple(described, "ssnnOOnnpiOOUO!O", &name, &code, &slot->offset, &slot->size,
+            &slot->ctype, &slot->dtype, &slot->itemsize, &slot->alignment, &slot->is_writable,
+            &slot->dlpack_code, &slot->records, &slot->encode, &slot->name, &PyTuple_Type, &members,
+            &view)
+        || (kind = position_of(name, kinds, Py_ARRAY_LENGTH(kinds))) < 0)
         return false;
-    for (slot->kind = 0; slot->kind < Py_ARRAY_LENGTH(kinds); slot->kind++)
-        if (!strcmp(kind, kinds[slot->kind]))
-            return true;
-    PyErr_Format(PyExc_ValueError, "no slot is of the kind %s", kind);
-    return false;
+    slot->kind = kind;
+    Py_ssize_t count = PyTuple_GET_SIZE(members);
+    if (count && !(slot->members = PyMem_Calloc((size_t)count, sizeof(Slot))))
+        return PyErr_NoMemory();
+    slot->member_count = count;
+    for (Py_ssize_t i = 0; i < count; i++)
+        if (!read_slot(&slot->members[i], PyTuple_GET_ITEM(members, i)))
+            return false;
+    return kind != VIEW || read_view(slot, view);
+}
+
+static void free_slots(Slot *slots, Py_ssize_t count)
+{
+    for (Slot *it = slots; count--; it++) {
+        free_slots(it->members, it->member_count);
+        PyMem_Free(it->members);
+        PyMem_Free(it->view);
+    }
 }
 
 static bool read_slots(Plan *self)
@@ -34,7 +86,8 @@ static bool read_slots(Plan *self)
         Slot *slot = &self->slots[i];
         if (!read_slot(slot, PyTuple_GET_ITEM(self->described, i)))
             return false;
-        self->fits &= slot->offset + Py_MAX(slot->size, 8) <= MOST_FRAME_BYTES;
+        self->fits &= slot->offset + slot->size <= MOST_FRAME_BYTES;
+        self->words = (int)((slot->offset + slot->size + 7) / 8);
     }
     return true;
 }
@@ -77,10 +130,8 @@ static PyObject *plan_prepare(PyObject *plan, PyObject *const *arguments, Py_ssi
     if (count == 2 && is_a(arguments[0], facade.config_type)
         && to_unsigned(PyObject_GetAttr(arguments[0], facade.names.address), &shape)
         && (launch = prepared_new((Plan *)plan, arguments[1]))) {
-        void *stream = launch->shape.stream;
         launch->config = Py_NewRef(arguments[0]);
         launch->shape = *(Shape *)(uintptr_t)shape;
-        launch->shape.stream = stream;
     }
     else if (!PyErr_Occurred()) {
         PyErr_SetString(PyExc_TypeError, "expected a config and a stream");
@@ -98,6 +149,7 @@ static int plan_traverse(PyObject *self, visitproc visit, void *arg)
 static void plan_dealloc(PyObject *self)
 {
     PyObject_GC_UnTrack(self);
+    free_slots(((Plan *)self)->slots, Py_SIZE(self));
 #define RELEASE(name) Py_XDECREF(((Plan *)self)->name)
     EACH_OF_PLAN(RELEASE);
     Py_TYPE(self)->tp_free(self);

@@ -1,10 +1,8 @@
-/* Calling a prepared launch. It keeps the rules of StreamClaim.submit, in the same order. */
+/* Calling a prepared launch. */
 
 #include "launch.h"
 
 #include <stddef.h>
-
-typedef int (*LaunchKernelEx)(const Shape *shape, void *function, void **parameters, void **extra);
 
 /* The launch owns the result. */
 static PyObject *launcher_of(Prepared *self)
@@ -15,10 +13,10 @@ static PyObject *launcher_of(Prepared *self)
     const unsigned *grid = self->shape.grid, *block = self->shape.block;
     PyObject *config = self->config
         ? Py_NewRef(self->config)
-        : PyObject_CallFunction(facade.config_type, "(III)(III)I", grid[0], grid[1], grid[2],
-              block[0], block[1], block[2], self->shape.shared_bytes);
-    PyObject *made = config ? PyObject_CallFunctionObjArgs(
-                                  facade.launcher_type, self->plan->kernel, config, self->stream, NULL)
+        : PyObject_CallFunction((PyObject *)facade.config_type, "(III)(III)I", grid[0], grid[1],
+              grid[2], block[0], block[1], block[2], self->shape.shared_bytes);
+    PyObject *made = config ? PyObject_CallFunctionObjArgs((PyObject *)facade.launcher_type,
+                                  self->plan->kernel, config, self->stream, NULL)
                             : NULL;
     Py_XDECREF(config);
     if (!made || atomic_compare_exchange_strong(&self->launcher, &known, made))
@@ -52,113 +50,67 @@ static PyObject *recover(Prepared *self, PyObject *const *arguments, int status)
     return result;
 }
 
-/* Holds the stream that a launch goes to, if it is known here. */
-static bool hold_stream(const Prepared *self, Frame *frame, void *theirs)
+/* Holds the launch's stream, and finds out how to order it with the borrowed arrays'. */
+static inline bool choose_stream(const Prepared *self, Frame *frame, Join *join, Notice *notice)
 {
-    const Plan *plan = self->plan;
-    if (self->stream != Py_None || !theirs)
-        return frame_hold(frame, plan, self->stream == Py_None ? plan->default_stream : self->stream);
-    PyObject *streams = fixed(plan->context, facade.at.context_lasting_streams);
-    PyObject *address = PyLong_FromVoidPtr(theirs);
-    PyObject *stream = address ? look_up(streams, address) : NULL;
-    bool is_held = stream && frame_hold(frame, plan, stream);
-    Py_XDECREF(address);
-    Py_XDECREF(stream);
-    return is_held;
-}
-
-/* A new reference. A queue's list is never empty. */
-static inline PyObject *open_batch(PyObject *queue)
-{
-    PyObject *batches = fixed(queue, facade.at.queue_batches), *batch;
-    BEGIN_LOCKED(batches);
-    batch = Py_NewRef(PyList_GET_ITEM(batches, PyList_GET_SIZE(batches) - 1));
-    END_LOCKED();
-    return batch;
-}
-
-static bool has_all_operands(PyObject *batch, const Frame *frame)
-{
-    PyObject *key = fixed(batch, facade.at.batch_key);
-    for (const Held *it = frame->held; it < frame->held + frame->held_count - 1; it++)
-        if (!slot_is(it->resource, facade.at.resource_last_batch, key)
-            && PyDict_Contains(fixed(batch, facade.at.batch_operands), it->resource) <= 0)
-            return false;
-    return true;
-}
-
-/* Has Python keep the operands, and returns their batch. Once the work is queued, the frame's
- * shares go along: to the open batch first, in case a Ctrl-C stops Python, which then drops them
- * where it can put off a free that waits. */
-static PyObject *keep(PyObject *queue, Frame *frame, bool is_queued)
-{
-    Py_ssize_t count = frame->held_count - 1;
-    PyObject *claims = PyList_New(count), *shares = PyList_New(count), *batch = NULL;
-    for (Py_ssize_t i = 0; claims && shares && i < count; i++) {
-        PyList_SET_ITEM(claims, i, Py_NewRef(frame->held[i].claim));
-        PyList_SET_ITEM(shares, i, Py_NewRef(frame->held[i].share));
-        if (is_queued)
-            Py_CLEAR(frame->held[i].share);
-    }
-    bool is_safe = claims && shares;
-    if (is_safe && is_queued) {
-        PyObject *open = open_batch(queue);
-        is_safe = !PyList_Append(fixed(open, facade.at.batch_extras), shares);
-        Py_DECREF(open);
-    }
-    if (is_safe)
-        batch = PyObject_CallFunctionObjArgs(facade.keep, queue, claims, shares, NULL);
-    Py_XDECREF(claims);
-    Py_XDECREF(shares);
-    return batch;
-}
-
-/* Whether another thread has sealed the batch, or closed an operand, during the driver's call. */
-static bool was_disturbed(PyObject *queue, PyObject *batch, const Frame *frame)
-{
-    PyObject *open = open_batch(queue);
-    bool was_disturbed = open != batch;
-    Py_DECREF(open);
-    for (Py_ssize_t i = 0; i < frame->held_count - 1; i++)
-        was_disturbed |= !is_open(frame->held[i].claim);
-    return was_disturbed;
-}
-
-/* What a launch holds beside its frame. */
-typedef struct {
-    PyObject *context_share, *batch;
-    PyObject *queue; /* borrowed from the stream's claim */
-} Place;
-
-/* Holds the stream and the context, and keeps the operands, if that takes no driver call. */
-static bool get_ready(const Prepared *self, Frame *frame, Place *place, Shape *shape)
-{
-    const Plan *plan = self->plan;
+    const Producer *producer = frame->producer;
+    Work *work = &frame->work;
     void *theirs = NULL;
-    if ((frame->tensor_count && !tensors_current_stream(frame, plan, &theirs))
-        || !hold_stream(self, frame, theirs))
+    if (producer && !producer->current_stream(frame, &theirs))
         return false;
-    PyObject *stream = frame->held[frame->held_count - 1].claim;
-    place->context_share = slot_get(plan->context, facade.at.context_share);
-    place->queue = fixed(stream, facade.at.stream_queue);
-    place->batch = open_batch(place->queue); /* before the capture is read, as in Queue.keep */
-    if (place->context_share == Py_None
-        || !slot_is(place->queue, facade.at.queue_capture, Py_None)
-        || !slot_is(place->queue, facade.at.queue_is_transient, Py_False))
-        return false;
+    if (self->stream == Py_None)
+        return theirs ? work_on_handle(work, theirs) : work_on(work, self->plan->default_stream);
+    return work_on(work, self->stream)
+        && (!producer || (producer->entrust(frame, theirs, notice) && join_prepare(join, work, theirs)));
+}
 
-    if (self->stream == Py_None) {
-        shape->stream = theirs;
+/* Returns DECLINED if nothing was queued, and Python should have the launch. */
+static inline PyObject *launch_quickly(Prepared *self, PyObject *const *arguments)
+{
+    const Plan *plan = self->plan;
+    cuLaunchKernelEx_t launch = DRIVER(cuLaunchKernelEx);
+    /* No larger than the kernel needs, since the driver's call leaves little in the caches. */
+    uint64_t storage[plan->words + 1];
+    void *pointers[Py_SIZE(plan) + 1];
+    Borrowed borrowed[plan->words + 1];
+    Held held[plan->words + 1]; /* and the module */
+    Frame frame = {
+        .plan = plan, .borrowed = borrowed, .pointers = pointers, .storage = (void *)storage};
+    Notice notice = {0};
+    Join join;
+    join.event = NULL;
+    work_begin(&frame.work, plan->context, held);
+
+    bool is_ready = launch && work_hold(&frame.work, plan->module) && frame_pack(&frame, arguments)
+        && choose_stream(self, &frame, &join, &notice);
+    bool has_failed = is_ready && !work_keep(&frame.work), is_queued = false;
+    int status = 0;
+    if (is_ready && !has_failed) {
+        Shape shape = self->shape;
+        shape.stream = frame.work.stream;
+        Py_BEGIN_ALLOW_THREADS
+        if (notice.is_due)
+            frame.producer->give_notice(&frame, &notice);
+        if ((is_queued = !join.event || join_before(&join)))
+            status = launch(&shape, plan->handle, frame.pointers, NULL);
+        if (join.event && is_queued && !status)
+            join_after(&join);
+        Py_END_ALLOW_THREADS
     }
-    else if (frame->tensor_count) {
-        bool needs_no_event = theirs == shape->stream
-            || (!theirs && slot_is(place->queue, facade.at.queue_is_blocking, Py_True));
-        if (!needs_no_event || !tensors_entrust(frame, plan, theirs))
-            return false;
+    has_failed |= join.event && !join_end(&join, &frame);
+    has_failed |= !work_end(&frame.work, is_queued && !has_failed);
+    for (const Borrowed *it = frame.borrowed; it < frame.borrowed + frame.borrowed_count; it++) {
+        Py_DECREF(it->array);
+        Py_DECREF(it->owner);
     }
-    if (!has_all_operands(place->batch, frame))
-        Py_SETREF(place->batch, PyErr_Occurred() ? NULL : keep(place->queue, frame, false));
-    return place->batch;
+
+    if (has_failed)
+        return NULL;
+    if (!is_queued)
+        return DECLINED;
+    if (join.event && join.status)
+        return PyObject_CallFunction(facade.check, "is", join.status, join.failed);
+    return status ? recover(self, arguments, status) : Py_NewRef(Py_None);
 }
 
 static PyObject *prepared_call(
@@ -166,46 +118,19 @@ static PyObject *prepared_call(
 {
     Prepared *self = (Prepared *)object;
     const Plan *plan = self->plan;
-    LaunchKernelEx launch = (LaunchKernelEx)(uintptr_t)entry_address(facade.entry);
-    Shape shape = self->shape;
-    Place place = {0};
-    Frame frame;
-    frame.producer = NULL;
-    frame.held_count = frame.tensor_count = 0;
-
-    int status = 0;
-    bool is_ready = launch && plan->fits && !named && PyVectorcall_NARGS(count) == Py_SIZE(plan)
-        && frame_hold(&frame, plan, plan->module) && frame_pack(&frame, plan, arguments)
-        && get_ready(self, &frame, &place, &shape);
-    /* Python would meet most errors again, but not the driver's failure to record a mark. */
-    bool has_failed = !is_ready && place.queue && PyErr_Occurred();
-    if (is_ready) {
-        Py_BEGIN_ALLOW_THREADS
-        status = launch(&shape, plan->handle, frame.pointers, NULL);
-        Py_END_ALLOW_THREADS
-        if (was_disturbed(place.queue, place.batch, &frame)) {
-            Py_SETREF(place.batch, keep(place.queue, &frame, true));
-            has_failed = !place.batch;
-        }
+    PyObject *result = DECLINED;
+    Py_ssize_t given = PyVectorcall_NARGS(count) + (named ? PyTuple_GET_SIZE(named) : 0);
+    if (plan->fits && given == Py_SIZE(plan)) {
+        PyObject *arranged[given + 1];
+        if (!named || frame_arrange(plan, arguments, named, arranged))
+            result = launch_quickly(self, named ? arranged : arguments);
     }
-    frame_clear(&frame);
-    Py_XDECREF(place.batch);
-    Py_XDECREF(place.context_share);
-
-    if (has_failed)
-        return NULL;
-    if (!is_ready)
-        return launch_in_python(self, arguments, count, named);
-    return status ? recover(self, arguments, status) : Py_NewRef(Py_None);
+    return result == DECLINED ? launch_in_python(self, arguments, count, named) : result;
 }
 
 Prepared *prepared_new(Plan *plan, PyObject *stream)
 {
-    uint64_t address = 0;
-    if (stream != Py_None
-        && !(is_a(stream, facade.stream_type)
-             && to_unsigned(slot_get(fixed(stream, facade.at.stream_queue), facade.at.queue_address),
-                 &address)))
+    if (stream != Py_None && !is_a(stream, facade.stream_type))
         return NULL;
     Prepared *self = (Prepared *)PyType_GenericAlloc((PyTypeObject *)plan->launch_type, 0);
     if (!self)
@@ -213,7 +138,6 @@ Prepared *prepared_new(Plan *plan, PyObject *stream)
     self->call = prepared_call;
     self->plan = (Plan *)Py_NewRef((PyObject *)plan);
     self->stream = Py_NewRef(stream);
-    self->shape.stream = (void *)(uintptr_t)address;
     return self;
 }
 

@@ -12,6 +12,7 @@ import cudajit
 from tests.cudajit.compiler.support import build
 from tests.cudajit.interop.producers import InterfaceArray
 from tests.cudajit.launch import random_structs, random_views
+from tests.cudajit.launch.paths import agreed_outcome
 
 
 def initial_bytes(program, name):
@@ -57,7 +58,9 @@ def test_every_field_of_a_random_struct_is_where_offsetof_says(load, seed):
 
     for k, (_, value, leaves) in enumerate(cases):
         kernel, launches = load(program, f"k{k}")
-        kernel[1, 1](value)
+        for _ in range(10):
+            agreed_outcome(launches, kernel[1, 1], writer.spoil(value))
+        agreed_outcome(launches, kernel[1, 1], value)
         expected = 0
         for n, leaf in enumerate(leaves):
             first_bit = 8 * int.from_bytes(initial_bytes(program, f"at_{k}_{n}")[:8], "little")

@@ -4,12 +4,17 @@ import struct
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import cudajit
+from cudajit._launch.native import extension
 from cudajit._types import views
 from tests.cudajit.compiler.support import build
+from tests.cudajit.interop import pretend_cupy, pretend_torch
 from tests.cudajit.interop.producers import DLPackArray, InterfaceArray
-from tests.cudajit.launch.paths import launch_in_full
+from tests.cudajit.launch.any_arrays import arrays_over
+from tests.cudajit.launch.paths import SEEDED, agreed_outcome, launch_in_full, path_of
 
 TYPES = {
     "span": "s::span<float>",
@@ -195,3 +200,42 @@ def test_a_numpy_view_of_pinned_memory_is_an_array_whatever_its_size(send):
     pinned = cudajit.pinned((2, 2), "float32")
     assert send("span", np.asarray(pinned)) == struct.pack("<QQ", pinned.handle, 4)
     assert send("any", np.asarray(pinned).T) == struct.pack("<Q4i", pinned.handle, 2, 2, 1, 2)
+
+
+@pytest.mark.parametrize("name", [it for it in TYPES if it not in ("odd", "pair", "square")])
+def test_any_array_has_the_outcome_that_the_full_check_gives_it(
+    load, program, memory, pretending, name
+):
+    kernel, launches = load(program, name)
+    ranks = {"scalar": [0, 1], "points": [1, 2]}.get(name, [2, 2, 2, 2, 1, 3])
+    arrays = arrays_over(memory, ranks)
+
+    @settings(SEEDED, max_examples=120)
+    @given(st.tuples(st.just(1), arrays) if name == "nested" else arrays)
+    def agree(array):
+        agreed_outcome(launches, kernel[1, 1], array)
+
+    agree()
+
+
+@pytest.mark.skipif(not extension, reason="needs the accelerator")
+def test_the_common_views_are_laid_out_in_c(load, program, memory, pretending):
+    column = pretend_torch.Tensor(memory.handle, (3, 2), (1, 3))
+    for name, array in [
+        ("span", memory),
+        ("rows", memory),
+        ("right", cudajit.untyped(memory.view("int32"))),
+        ("left", column),
+        ("any", pretend_cupy.ndarray(memory.handle, (3, 2), (8, 2))),
+        ("nested", {"n": 1, "x": column}),
+    ]:
+        launch = load(program, name)[0][1, 1]
+        launch(array)
+        assert path_of(launch, array) == "c", name
+
+
+@pytest.mark.parametrize(("step", "fits"), [(62, True), (63, False)])
+def test_the_c_too_knows_where_an_index_type_ends(load, program, memory, pretending, step, fits):
+    kernel, launches = load(program, "tiny")
+    array = pretend_cupy.ndarray(memory.handle, (3, 3), (step, 1))
+    assert (agreed_outcome(launches, kernel[1, 1], array)[0] is not OverflowError) == fits

@@ -54,6 +54,13 @@ cuda = SimpleNamespace(Stream=CudaStream, current_stream=_current, is_initialize
 
 
 class UntypedStorage:
+    __slots__ = ("__dict__", "__weakref__", "impl")  # which follows the head, as in PyTorch
+
+    def __setattr__(self, name, value):
+        vars(self)[name] = value
+        fields = (vars(self).get(it, 0) for it in ("address", "size", "is_the_allocators"))
+        object.__setattr__(self, "impl", struct.pack("QQ?", *fields))
+
     def __init__(self, address=0, size=0, is_the_allocators=True):
         self.address, self.size, self.is_the_allocators = address, size, is_the_allocators
         self.streams = []  # what the allocator was told
@@ -108,7 +115,7 @@ class Tensor:
         raise AssertionError("a tensor is read through its own methods")
 
     def is_contiguous(self):
-        return all(
+        return 0 in self.shape or all(
             length == 1 or stride == math.prod(self.shape[axis + 1 :])
             for axis, (length, stride) in enumerate(zip(self.shape, self.strides, strict=True))
         )
@@ -158,3 +165,26 @@ class Parameter(Tensor):
 
 
 nn = SimpleNamespace(Parameter=Parameter)
+
+
+def _around(payload):
+    """C++ is given the address of what follows an object's head."""
+    return ctypes.cast(payload - object.__basicsize__, ctypes.py_object).value
+
+
+@ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_size_t)
+def _is_neg(payload):
+    return _around(payload).negated
+
+
+@ctypes.CFUNCTYPE(None, ctypes.c_size_t, ctypes.c_uint16, ctypes.c_int64)
+def _record_stream(payload, device, stream_id):
+    """A c10::Stream comes in two registers: the device's type and index, and then its id."""
+    assert device == 1
+    _around(payload).record_stream(CudaStream(stream_id))
+
+
+def internals(torch):
+    functions = (ctypes.cast(it, ctypes.c_void_p).value for it in (_is_neg, _record_stream))
+    start = bytes.__basicsize__ - 1  # of the data in a bytes object
+    return *functions, start, start + 8, start + 16

@@ -8,19 +8,17 @@ import weakref
 import pytest
 
 import cudajit
-from cudajit._interop import pytorch
-from cudajit._launch import quick_types
+from cudajit._interop import pytorch_cpp
 from tests.cudajit.interop import pretend_torch as torch
 from tests.cudajit.interop.producers import InterfaceArray
 from tests.cudajit.launch import cases
-from tests.cudajit.launch.paths import QUICKEST, path_of
+from tests.cudajit.launch.paths import QUICKEST, entered_functions, launch_in_full, path_of, work_in
 
 
-@pytest.fixture
-def address(fake, monkeypatch):
-    monkeypatch.setitem(sys.modules, "torch", torch)
-    monkeypatch.setitem(quick_types._UNLEARNT, "torch", quick_types._learn_torch)
-    pytorch.stream_object.cache_clear()
+@pytest.fixture(params=["by methods", "by C++"])
+def address(fake, pretending, monkeypatch, request):
+    if request.param == "by C++":
+        monkeypatch.setattr(pytorch_cpp, "find", torch.internals)
     with cudajit.empty(64, "float32") as memory:
         yield memory.handle
 
@@ -96,7 +94,7 @@ def test_no_quick_path_lets_a_wrong_tensor_by(prepare, address, ctype, changes, 
         ("blocking", "non-blocking", 2),
     ],
 )
-def test_only_a_launch_that_needs_no_event_is_made_in_c(
+def test_streams_are_joined_by_events_unless_they_wait_for_each_other_unasked(
     fake, prepare, address, monkeypatch, ours, theirs, waits
 ):
     streams = {
@@ -106,9 +104,39 @@ def test_only_a_launch_that_needs_no_event_is_made_in_c(
     }
     launch, _ = prepare(stream=streams[ours])
     monkeypatch.setattr(torch, "current_stream", int(streams[theirs].handle))
+    launch(torch.Tensor(address), None)  # this one makes the event
     fake.forget()
-    assert path_of(launch, torch.Tensor(address), None) == ("python" if waits else QUICKEST)
-    assert len(fake.calls("cuStreamWaitEvent")) == waits
+    launch_in_full(launch, torch.Tensor(address), None)
+    expected = work_in(fake)
+    assert path_of(launch, torch.Tensor(address), None) == QUICKEST
+    assert work_in(fake) == expected
+    assert [name for name, _ in expected].count("cuStreamWaitEvent") == waits
+
+
+def test_a_stream_that_other_code_is_capturing_is_not_joined_from_outside(
+    fake, prepare, address, monkeypatch
+):
+    launch, launches = prepare()
+    theirs = cudajit.driver.cuStreamCreate(1)
+    monkeypatch.setattr(torch, "current_stream", int(theirs))
+    launch(torch.Tensor(address), None)
+    cudajit.driver.cuStreamBeginCapture(theirs, 0)
+    with pytest.raises(cudajit.Error, match="is being captured"):
+        launch(torch.Tensor(address), None)
+    cudajit.driver.cuGraphDestroy(cudajit.driver.cuStreamEndCapture(theirs))
+    assert len(launches) == 1
+
+
+def test_brackets_know_a_stream_of_pytorchs_own_from_its_second_use(fake, saxpy, address):
+    kernel, launches = saxpy
+    own, external = (int(cudajit.driver.cuStreamCreate(1)) for _ in range(2))
+    tensor = torch.Tensor(address)
+    for stream, is_quick in (torch.CudaStream(own | 1), True), (torch.CudaStream(external), False):
+        kernel[1, 1, stream](2.0, tensor, None, 4)
+        with entered_functions() as entered:
+            kernel[1, 1, stream](2.0, None, None, 4)
+        assert launches[-1].stream == stream.cuda_stream
+        assert ("Kernel.configure" not in entered) == (is_quick and QUICKEST == "c")
 
 
 def test_a_capture_does_not_make_a_stream_pass_for_a_blocking_one(fake, saxpy, address):
@@ -184,23 +212,21 @@ def test_our_graph_holds_a_storage(prepare, address):
     assert not watched()
 
 
-def test_a_storage_is_held_if_its_stream_could_not_be_made_to_wait(fake, prepare, address):
+@pytest.mark.parametrize("failing", ["cuEventRecordWithFlags", "cuStreamWaitEvent"])
+def test_a_storage_is_held_if_its_stream_could_not_be_made_to_wait(fake, prepare, address, failing):
     stream, tensor = cudajit.Stream(non_blocking=True), torch.Tensor(address)
     launch, launches = prepare(stream=stream)
     watched = weakref.ref(tensor.storage)
-
-    def fail_after_the_launch(name, status):
-        if name == "cuLaunchKernelEx":
-            fake.fail("cuStreamWaitEvent", cudajit.driver.CUDA_ERROR_UNKNOWN)
-
-    previous = cudajit.set_call_hook(fail_after_the_launch)
-    try:
-        with contextlib.suppress(cudajit.CudaError):
-            launch(tensor, None)
-    finally:
-        cudajit.set_call_hook(previous)
+    fake.forget()
+    launch(torch.Tensor(address), None)
+    names = fake.names()
+    after_the_launch = names.index(failing, names.index("cuLaunchKernelEx"))
+    fake.set_trap(after_the_launch + 1, status=cudajit.driver.CUDA_ERROR_UNKNOWN)
+    with pytest.raises(cudajit.CudaError, match=failing):
+        launch(tensor, None)
+    assert fake.remove_trap() == failing
     del tensor
-    assert len(launches) == 1
+    assert len(launches) == 2
     assert watched()
 
 

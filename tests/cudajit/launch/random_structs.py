@@ -162,6 +162,18 @@ class Writer:
 
         return Type(spelling, make)
 
+    def spoil(self, value):
+        """Return an argument with one part changed, dropped or repeated. It may still be right."""
+        if dataclasses.is_dataclass(value):
+            value = vars(value)
+        if not (value and isinstance(value, dict | tuple | list)) or self.random.random() < 0.1:
+            return self.random.choice([None, -1, 2**40, 2**70, 0.5, True, b"a", (), (value,), {}])
+        parts = list(value.items() if isinstance(value, dict) else enumerate(value))
+        key, part = parts[at := self.random.randrange(len(parts))]
+        changed = [(key, self.spoil(part))]
+        parts[at : at + 1] = self.random.choice([changed] * 6 + [[], [parts[at], ("more", part)]])
+        return dict(parts) if isinstance(value, dict) else tuple(part for _, part in parts)
+
     def parameters(self, count):
         """Return the spelling, an argument and its leaves for each of some new structs."""
         types = [self.struct(1) for _ in range(count)]

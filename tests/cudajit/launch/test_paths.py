@@ -12,23 +12,25 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cudajit
 from cudajit._launch import quick_types
+from cudajit._launch.packing import by_position
 from tests.cudajit.interop.producers import ForeignStream
 from tests.cudajit.launch import cases
-from tests.cudajit.launch.paths import QUICKEST, launch_in_full, path_of
+from tests.cudajit.launch.paths import (
+    QUICKEST,
+    SEEDED,
+    agreed_outcome,
+    launch_in_full,
+    outcome,
+    path_of,
+)
 from tests.fake import PTX
 from tests.support.gcc import shared_library
 
-SEEDED = settings(
-    derandomize=True,
-    deadline=None,
-    max_examples=200,
-    suppress_health_check=[HealthCheck.function_scoped_fixture],
-)
 JOB = """
 struct Pair { int n; float a; };
 struct Job { float* data; Pair pair; };
@@ -55,16 +57,6 @@ VALUES = (
 @pytest.fixture(autouse=True)
 def _numpy_is_familiar():
     quick_types.learn(np.float32(0))
-
-
-def outcome(launches, action):
-    """Return what reached the driver, or the error."""
-    launches.clear()
-    try:
-        action()
-    except Exception as error:
-        return type(error), str(error), len(launches)
-    return list(launches)
 
 
 @pytest.mark.parametrize(
@@ -131,9 +123,7 @@ def test_so_has_any_struct_and_any_array_of_structs(load):
     @SEEDED
     @given(structs, array)
     def agree(value, pairs):
-        quick = outcome(launches, lambda: launch(value, pairs))  # before the full check has seen it
-        assert quick == outcome(launches, lambda: launch_in_full(launch, value, pairs))
-        assert quick == outcome(launches, lambda: launch(value, pairs))
+        agreed_outcome(launches, launch, value, pairs)
 
     agree()
 
@@ -182,6 +172,24 @@ def test_any_brackets_mean_what_configure_means(saxpy):
     agree()
 
 
+def test_any_names_put_the_arguments_where_the_full_check_does(saxpy):
+    kernel, launches = saxpy
+    launch, signature = kernel[1, 1], kernel.signature
+    names = st.sampled_from(["x", "y", "n", "a", "other", ""])
+
+    @SEEDED
+    @given(st.integers(0, 4), st.lists(names, max_size=4) | st.permutations("xyn"))
+    def agree(count, keys):
+        given, named = range(count), {key: 8 * at for at, key in enumerate(keys, 1)}
+        expected = outcome(
+            launches,
+            lambda: launch_in_full(launch, *by_position(kernel.name, signature, given, named)),
+        )
+        assert outcome(launches, lambda: launch(*given, **named)) == expected
+
+    agree()
+
+
 def test_repeated_arguments_are_checked_each_time_and_new_ones_arrive(saxpy):
     kernel, launches = saxpy
     launch, x, y = kernel[1, 1], cudajit.empty(4, "float32"), cudajit.empty(4, "float32")
@@ -224,7 +232,7 @@ def test_common_arguments_take_the_quickest_path(fake, saxpy):
     for launch in kernel[1, 1], kernel[(2, 2), 1, stream, 8], kernel.configure(2, 1, cluster=2):
         assert path_of(launch, 2.0, x, x[1:], 4) == QUICKEST
         assert path_of(launch, np.float64(2), None, x.handle, np.uint8(4)) == QUICKEST
-        assert path_of(launch, 2.0, x, x, n=4) == "python"
+        assert path_of(launch, 2.0, x, x, n=4) == QUICKEST
         assert path_of(launch, ctypes.c_float(2), x, x, 4) == "full"
     fake.watch_launches(4, 8, 8)
     bare = cudajit.Module(PTX)["bare"][1, 1]

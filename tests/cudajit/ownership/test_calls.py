@@ -9,6 +9,7 @@ import pytest
 
 import cudajit
 from cudajit import driver as cu
+from cudajit._launch.native import extension
 from tests.fake import PTX
 
 pytestmark = pytest.mark.release
@@ -183,7 +184,8 @@ def test_out_of_memory_collects_garbage_and_retries_once(fake, name):
     fake.forget()
     with pytest.raises(cudajit.OutOfMemoryError):
         cudajit.empty(600, stream=stream)
-    assert fake.names(name) == [name, name]
+    tries_in_c = 2 if stream and extension else 0  # for `empty`, and then for `Buffer`
+    assert fake.names(name) == [name] * (tries_in_c + 2)
     assert not kept.closed
 
 

@@ -13,6 +13,7 @@ import numpy as np
 
 import cudajit
 from cudajit import driver as cu
+from tests.cudajit.interop import pretend_cupy
 from tests.cudajit.interop.producers import ForeignStream, InterfaceArray
 from tests.fake import PTX
 
@@ -27,7 +28,7 @@ class Scene:
     """Makes each object when it is first named."""
 
     def __init__(self, fake):
-        self.fake, self.objects, self.handles = fake, {}, []
+        self.fake, self.objects, self.handles, self.pool = fake, {}, [], []
 
     def get(self, name):
         if name not in self.objects:
@@ -93,6 +94,15 @@ class Scene:
 
     def _streaming(self):
         return self.foreign(self.get("handle"))
+
+    def _pooled(self):
+        """An array of a library whose pool outlasts the trial. The stream has met it before."""
+        address, owner = self.fake.foreign_memory(SIZE)
+        self.pool.append(owner)
+        pretend_cupy.current_stream = self.get("handle")
+        array = pretend_cupy.ndarray(address)
+        self.get("kernel")[1, 1, self.get("side")](array, None)
+        return array
 
     def _event(self):
         self.get("x")
@@ -202,10 +212,14 @@ _FUNCTIONS = {
     "launch on a handle": lambda kernel, handle, ordered: kernel[1, 1, handle](ordered, None),
     "launch, borrowing": lambda kernel, borrowed, foreign: kernel[1, 1, borrowed](foreign, None),
     "launch, joining": lambda kernel, side, streaming: kernel[1, 1, side](streaming, None),
+    "launch, joining a pool": lambda kernel, side, pooled, x: kernel[1, 1, side](pooled, x),
     "launch by DLPack": lambda kernel, side, x: kernel[1, 1, side](by_dlpack(x), None),
     "launch a struct": lambda by_struct, side, ordered, foreign: by_struct[1, 1, side](
         {"data": cudajit.strided(foreign)}, cudajit.untyped(ordered)
     ),
+    "launch a struct of ours": lambda kernel, by_struct, side, ordered, fresh: by_struct[
+        1, 1, side
+    ]({"data": fresh}, cudajit.untyped(ordered)),
     "launch with a tensor map": lambda by_map, side, tiles: by_map[1, 1, side](tiles, None),
     "make a tensor map": lambda x: cudajit.tensor_map(x, 16),
     "opt in": lambda kernel: kernel[1, 1, None, 100 << 10],
@@ -238,6 +252,7 @@ _FUNCTIONS = {
     "count": lambda x, ordered: cudajit.stats(),
     "allocate": lambda: (cudajit.empty(SIZE), cudajit.pinned(SIZE), cudajit.managed(SIZE)),
     "allocate on a stream": lambda stream: cudajit.zeros(SIZE, stream=stream),
+    "allocate and drop": lambda stream, ordered: cudajit.Buffer(SIZE, stream=stream).closed,
     "allocate on a handle": lambda handle: cudajit.zeros(SIZE, stream=handle),
     "allocate too much": out_of_memory,
     "register": lambda host: cudajit.register(host),

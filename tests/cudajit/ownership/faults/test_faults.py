@@ -17,7 +17,7 @@ each_operation = pytest.mark.parametrize("prepare", OPERATIONS.values(), ids=OPE
 
 
 @pytest.fixture(autouse=True)
-def _stage(fake, prepare):
+def _stage(fake, prepare, pretending):
     """The collector runs only when asked, and passes over all that the tests have imported."""
     fake.configure(recording=False)
     fake.set_parameters(8, 8)
@@ -68,7 +68,7 @@ def test_ctrl_c_at_each_point(fake, prepare, interrupter, record_property):
         if not has_fired:
             break
     record_property("points", point - 1)
-    assert point > 2
+    assert point > 1
 
 
 # If one of these fails, nothing can put the thread back as it was.

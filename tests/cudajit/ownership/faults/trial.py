@@ -115,6 +115,7 @@ class Trial:
         if not self.context.closed:
             for handle in self.scene.handles:
                 cu.cuStreamDestroy(handle)
+        self.scene.pool.clear()
         assert (self.fake.take_fault(), self.unraisable) == (None, [])
         assert cudajit.stats() == (0, 0, 0, 0, 0, 0)
         self.context.close()
