@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import unicodedata
 from collections.abc import Iterable
 
 from cudajit._compiler import source
@@ -64,6 +63,8 @@ def _hints(log: str, request: Request) -> list[str]:
     if f"{NAMES_FILE}(" in log:
         hints.append(f"{NAMES_FILE} stands for the names in kernels=[...].")
     if "\ufeff" not in log and (odd := re.search(_ODD_CHARACTER, log)):
+        import unicodedata  # slow to import
+
         name = unicodedata.name(odd[1], "not text in UTF-8").lower()  # it may look like a space
         hints.append(f"The code has U+{ord(odd[1]):04X} ({name}) where C++ takes only ASCII.")
     if refused := re.search(_WRONG_TARGET, log):

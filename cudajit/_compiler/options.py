@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -64,6 +63,8 @@ def checked(text: object, what: str) -> str:
 def words(options: str | Iterable[str] | None) -> list[str]:
     """Return options as checked strings. A single string is split as a shell would split it."""
     if isinstance(options, str):
+        import shlex  # slow to import
+
         splitter = shlex.shlex(checked(options, "options"), posix=True)
         splitter.whitespace_split, splitter.commenters = True, ""
         splitter.escape = "\\" if _BACKSLASH_ESCAPES else ""

@@ -15,7 +15,7 @@ from cudajit._launch.operands import Mapped, WrappedArray
 from cudajit._launch.shapes import Config
 from cudajit._memory.spans import Span, Spanning
 from cudajit._ownership import pools, resources, streams
-from cudajit._ownership.contexts import NO_CONTEXT, ContextState
+from cudajit._ownership.contexts import ContextState, says_no_context
 from cudajit._ownership.events import EventClaim
 from cudajit._ownership.queues import Batch, Queue
 from cudajit._ownership.resources import Claim, Claimant, Resource, queuing
@@ -58,7 +58,7 @@ def _keep(queue: Queue, claims: list[Claim], shares: list[object]) -> Batch:
 
 
 def _check_unless_misplaced(status: int, name: str) -> None:
-    if status not in NO_CONTEXT:
+    if not says_no_context(status):
         check(status, name)
 
 

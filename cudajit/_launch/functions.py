@@ -18,14 +18,12 @@ from cudajit._launch import quick, slots
 from cudajit._launch.converters import Converter, converter_for
 from cudajit._launch.shapes import Config, Dim3
 from cudajit._ownership import registry
-from cudajit._ownership.contexts import NO_CONTEXT, Origin, relaxed
+from cudajit._ownership.contexts import Origin, relaxed, says_no_context
 from cudajit._ownership.resources import Claim
 from cudajit._ownership.shares import locked
 from cudajit._types.signature import Signature
 from cudajit_bindings import CudaError
 from cudajit_bindings import driver as cu
-
-_MISPLACED = (*NO_CONTEXT, cu.CUDA_ERROR_INVALID_HANDLE)
 
 _NULL = cu.ffi.NULL
 _opting_in = threading.RLock()
@@ -166,7 +164,8 @@ class LoadedKernel:
         if not self.context.exists():
             self.claim.hold()
         current = cu.cuCtxGetCurrent()
-        if current == self.context.handle or status not in _MISPLACED:
+        could_be_misplaced = says_no_context(status) or status == cu.CUDA_ERROR_INVALID_HANDLE
+        if current == self.context.handle or not could_be_misplaced:
             raise self._failure(status)
         if not current and self.shared_device == 0:
             registry.current()  # as any other first call would, which makes the next launch quick

@@ -15,8 +15,6 @@ from cudajit_bindings import driver as cu
 
 T = TypeVar("T")
 
-NO_CONTEXT = (cu.CUDA_ERROR_CONTEXT_IS_DESTROYED, cu.CUDA_ERROR_INVALID_CONTEXT)
-
 
 class Origin(enum.StrEnum):
     PRIMARY = enum.auto()
@@ -84,7 +82,7 @@ class ContextState(Holder):
         try:
             return cu.cuCtxGetId(self.address) != self.id
         except CudaError as error:
-            return error.status in NO_CONTEXT
+            return says_no_context(error.status)
 
     def holding(self, function: Callable[..., T], *arguments: Any) -> T:
         """Make a call during which the context stays alive."""
@@ -115,6 +113,11 @@ class ContextState(Holder):
         except IndexError:  # another thread took the last
             pass
         return int(self.call(cu.cuEventCreate, cu.CU_EVENT_DISABLE_TIMING))
+
+
+def says_no_context(status: int) -> bool:
+    # Not a constant, which would make the whole enum of statuses during the import.
+    return status in (cu.CUDA_ERROR_CONTEXT_IS_DESTROYED, cu.CUDA_ERROR_INVALID_CONTEXT)
 
 
 def id_of(handle: cu.CUcontext) -> int:

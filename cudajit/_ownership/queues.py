@@ -14,7 +14,7 @@ from threading import get_ident
 from typing import Any, TypeVar
 
 from cudajit._bindings import bare, check
-from cudajit._ownership.contexts import NO_CONTEXT, ContextState
+from cudajit._ownership.contexts import ContextState, says_no_context
 from cudajit._ownership.delimited import DelimitedEvents
 from cudajit._ownership.resources import Claim, Resource, queuing
 from cudajit_bindings import CudaError
@@ -102,7 +102,7 @@ class Queue:
             try:
                 return function(*arguments)
             except CudaError as error:
-                if error.status not in NO_CONTEXT:
+                if not says_no_context(error.status):
                     raise
             self._thread = None
         return self.context.call(function, *arguments)

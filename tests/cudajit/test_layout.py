@@ -66,7 +66,7 @@ def test_no_import_of_our_own_is_hidden(name):
         "from cudajit._compiler.resources import resources_of",
         "from cudajit._compiler.loading import Loader",
         "from cudajit.device import Device",
-        "import difflib",
+        *(f"import {it}" for it in ("difflib", "shlex", "unicodedata")),
     }
     assert name == "__main__.py" or not re.search(r"^import cudajit$", MODULES[name], re.MULTILINE)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import json
 import os
 import re
@@ -11,6 +10,7 @@ import threading
 import zlib
 
 from cudajit._compiler import source
+from cudajit._compiler.cache.digests import sha256
 from cudajit._compiler.cache.includes import Snapshot
 from cudajit._compiler.contents import Contents, decode, encode
 from cudajit._compiler.options import values
@@ -89,7 +89,7 @@ def _path(request: Request, key_version: int) -> str | None:
         facts = json.dumps([key_version, _key_of(request), compiler, debug and os.getcwd()])
     except OSError:
         return None
-    return os.path.join(place, hashlib.sha256(facts.encode()).hexdigest())
+    return os.path.join(place, sha256(facts.encode()).hex())
 
 
 def _key_of(request: Request) -> list[object]:
@@ -114,7 +114,7 @@ def load(path: str) -> Contents | None:
         if not (_is_private(os.path.dirname(path)) and _is_private(path)):
             return None
         data = source.read(path)
-        body = data[len(_MAGIC) + hashlib.sha256().digest_size :]
+        body = data[len(_MAGIC) + len(sha256()) :]
         if data != _sealed(path, body):
             return None
         snapshot, _, program = zlib.decompress(body).partition(b"\n")
@@ -192,7 +192,7 @@ def _blocks(size: int) -> int:
 
 def _sealed(path: str, body: bytes) -> bytes:
     """The checksum covers the key, so that an entry is good under its own name only."""
-    return _MAGIC + hashlib.sha256(os.path.basename(path).encode() + body).digest() + body
+    return _MAGIC + sha256(os.path.basename(path).encode() + body) + body
 
 
 def _is_private(path: str) -> bool:

@@ -7,7 +7,6 @@ places too: a new file there would matter.
 
 from __future__ import annotations
 
-import hashlib
 import os
 import re
 import stat
@@ -16,6 +15,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from cudajit._compiler import directives, source
+from cudajit._compiler.cache.digests import sha256
 from cudajit._compiler.options import values
 from cudajit._compiler.request import Request, Surroundings
 
@@ -221,11 +221,7 @@ def _is_plain_query(match: re.Match[bytes]) -> bool:
 
 
 def _digest(contents: Iterable[bytes]) -> str:
-    total = hashlib.sha256()
-    for content in contents:
-        total.update(len(content).to_bytes(8))
-        total.update(content)
-    return total.hexdigest()
+    return sha256(b"".join(len(each).to_bytes(8) + each for each in contents)).hex()
 
 
 def _stamp(statuses: Iterable[os.stat_result]) -> str:

@@ -77,7 +77,7 @@ def test_a_hit_imports_nothing_for_compiling_or_launching():
     imported = set(output_of(start_python(code)).split())
     assert "cudajit._compiler.cache.entries" in imported
     needless = {"cudajit._compiler.signatures.discovery", "cudajit._launch", "cudajit._ownership"}
-    assert not imported & {*needless, "subprocess"}
+    assert not imported & {*needless, "subprocess", "hashlib"}
 
 
 def test_cub_is_cached(runs):
