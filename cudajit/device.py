@@ -39,6 +39,10 @@ class MemoryInfo(NamedTuple):
     total: int
 
 
+MemoryInfo.free.__doc__ = "What no process has allocated."
+MemoryInfo.total.__doc__ = "All that can be allocated."
+
+
 class Device:
     """One GPU, by its ordinal. It owns nothing, and is accepted wherever a `CUdevice` is."""
 

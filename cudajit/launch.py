@@ -38,16 +38,30 @@ class Occupancy(NamedTuple):
 
     blocks_per_multiprocessor: int
     resident_blocks: int
-    """On the whole device, which is also the largest grid of a cooperative launch."""
     fraction: float
-    """The share of a multiprocessor's warps that they fill, from 0 to 1."""
+
+
+Occupancy.blocks_per_multiprocessor.__doc__ = "On one multiprocessor."
+Occupancy.resident_blocks.__doc__ = (
+    "On the whole device, which is also the largest grid of a cooperative launch."
+)
+Occupancy.fraction.__doc__ = "The share of a multiprocessor's warps that they fill, from 0 to 1."
 
 
 class Launch(Prepared):
-    """A kernel with its grid, block and stream. Call it with the kernel's arguments.
+    """A kernel with its grid, block and stream, as ``kernel[grid, block]`` returns it.
 
-    The call returns once the kernel is queued, and the arrays among the arguments are kept until it
-    has ended. A launch can be called any number of times, from any thread.
+    Call it with the kernel's arguments, by position or by their names in C++. The call returns once
+    the kernel is queued, and the arrays among the arguments are kept until it has ended. A launch
+    can be called any number of times, from any thread.
+
+    Each argument is checked against its parameter's type, and converted. A number goes to a number,
+    an array on the GPU to a pointer or a span, and a dict, a tuple or a dataclass to a struct. A
+    kernel that was loaded without source has no types to go by, so its numbers must be NumPy or
+    ctypes scalars.
+
+    :raises TypeError: For a wrong number of arguments, or one of a wrong type or dtype.
+    :raises OverflowError: For a number that its parameter cannot hold.
     """
 
     __slots__ = ()
@@ -91,8 +105,11 @@ class Launch(Prepared):
 class Kernel(Brackets):
     """A ``__global__`` function, loaded into a context. It keeps its module alive.
 
-    ``kernel[grid, block](*arguments)`` launches it. The brackets take what `configure` takes by
-    position, and return the same reusable `Launch`.
+    ``kernel[grid, block](*arguments)`` launches `grid` blocks of `block` threads. The brackets
+    return a reusable `Launch`. They may also hold a `stream`, and then `shared_bytes`, each block's
+    dynamic shared memory. For clusters and cooperative launches there is `configure`.
+
+    :raises ValueError: If the shape is beyond the kernel's or the device's limits.
     """
 
     __slots__ = ("__weakref__", "_configs", "_function", "_module")
@@ -255,6 +272,7 @@ class Kernel(Brackets):
     if not TYPE_CHECKING:  # a type checker should refuse the call too
 
         def __call__(self, *arguments, **named):
+            """Raise a TypeError: a kernel is launched as ``kernel[grid, block](*arguments)``."""
             raise TypeError(f"a kernel needs a grid and a block: {self.name}[grid, block](...)")
 
     def __copy__(self) -> Self:

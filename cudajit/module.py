@@ -83,6 +83,7 @@ class Module(Owner):
         return kernel_of(self, LoadedKernel(self._claim, name, signature))
 
     def __getitem__(self, name: str) -> Kernel:
+        """Return a kernel by its symbol, as `function` does."""
         return self.function(name)
 
     def variable(self, name: str, dtype: DTypeLike = "uint8") -> Buffer:

@@ -27,11 +27,16 @@ else:
 
 
 class EventCounts(NamedTuple):
-    """A stream's delimited events: ever recorded, not yet destroyed, and not yet reached."""
+    """The numbers of a stream's `DelimitedEvent` objects."""
 
     total: int
     unreleased: int
     unfinished: int
+
+
+EventCounts.total.__doc__ = "How many were ever recorded."
+EventCounts.unreleased.__doc__ = "How many are not yet destroyed."
+EventCounts.unfinished.__doc__ = "How many the stream has not yet reached."
 
 
 class Stream(Owner):

@@ -35,6 +35,7 @@ html_theme = "furo"
 html_title = f"cudajit {release} for CUDA {cudajit_bindings.driver.RELEASE}"
 html_static_path = ["_static"]
 html_css_files = ["reference.css"]
+html_js_files = ["sidebar.js"]
 html_show_copyright = False
 html_copy_source = False
 html_domain_indices = False

@@ -65,6 +65,14 @@ class Stats(NamedTuple):
     graphs: int
 
 
+Stats.streams.__doc__ = "The number of live streams."
+Stats.buffers.__doc__ = "The number of live buffers."
+Stats.bytes.__doc__ = "The size of those buffers together."
+Stats.events.__doc__ = "The number of live events."
+Stats.modules.__doc__ = "The number of loaded modules."
+Stats.graphs.__doc__ = "The number of live graphs."
+
+
 def stats() -> Stats:
     """Count the live streams, buffers, bytes, events, modules and graphs, on all devices."""
     counts: Counter[str] = Counter()

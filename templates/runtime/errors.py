@@ -1,7 +1,12 @@
 """The exceptions. All of them pickle, so they can cross from a worker process."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
+
+Status: TypeAlias = Any
+"""A member of a library's status enum, such as `CUDA_ERROR_ILLEGAL_ADDRESS`."""
 
 
 class Error(Exception):
@@ -11,14 +16,14 @@ class Error(Exception):
 class CudaError(Error):
     """A function returned a status that is not success."""
 
-    status: Any
+    status: Status
     """A member of the library's status enum, even if the header does not list its value."""
     function: str | None
     """The name of the C function that failed."""
     details: dict[str, Any]
     """The outputs that explain a failure, such as the index of the item at fault, by name."""
 
-    def __init__(self, message: str, status: Any = None, function: str | None = None) -> None:
+    def __init__(self, message: str, status: Status = None, function: str | None = None) -> None:
         super().__init__(message)
         self.status = status
         self.function = function
@@ -33,15 +38,17 @@ class Diagnostic(NamedTuple):
     """One message of a compiler's log."""
 
     file: str | None
-    """The file that it is about, if it names one."""
     line: int | None
-    """The line in that file, from 1."""
     severity: str
-    """``"error"``, ``"warning"`` or ``"remark"``."""
     message: str
-    """Its text, without the place and the severity."""
     column: int | None = None
-    """The column in that line, if the log shows it."""
+
+
+Diagnostic.file.__doc__ = "The file that it is about, if it names one."
+Diagnostic.line.__doc__ = "The line in that file, from 1."
+Diagnostic.severity.__doc__ = '``"error"``, ``"warning"`` or ``"remark"``.'
+Diagnostic.message.__doc__ = "Its text, without the place and the severity."
+Diagnostic.column.__doc__ = "The column in that line, from 1, if the log shows it."
 
 
 class CompileError(CudaError):
@@ -55,7 +62,7 @@ class CompileError(CudaError):
     def __init__(
         self,
         message: str,
-        status: Any = None,
+        status: Status = None,
         function: str | None = None,
         log: str = "",
         diagnostics: Iterable[Diagnostic] | None = None,

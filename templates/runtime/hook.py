@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 CallHook: TypeAlias = Callable[[str, Any], object]
+"""A function of a C function's name and of what it returned, which is mostly a status."""
 
 
 def _trace(name: str, status: Any) -> None:

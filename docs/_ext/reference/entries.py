@@ -67,10 +67,15 @@ class Entries:
             return directive("py:class", name, text, _facts(value), *members, canonical=canonical)
         assert isinstance(node, ast.AnnAssign) and node.value
         if target := self._definitions[name].alias_of:
-            return directive("py:type", name, _body(docstring), canonical=target)
-        return directive(
-            "py:data", name, _body(docstring), value=ast.unparse(node.value), canonical=canonical
-        )
+            meaning = {} if target == "Any" else {"canonical": target}
+            return directive("py:type", name, _body(docstring), **meaning)
+        options = {"value": ast.unparse(node.value), "canonical": canonical}
+        # A name in a value would be no link, so the value is shown as a number, after its type.
+        if isinstance(node.value, ast.Attribute | ast.Call) and isinstance(value, int | Handle):
+            options |= {"type": type(value).__name__, "value": str(int(value))}
+        if isinstance(node.value, ast.Attribute):
+            docstring += f"\n\nThe same as `{ast.unparse(node.value)}`."
+        return directive("py:data", name, _body(docstring).strip(), **options)
 
     def _resolved(self, name: str) -> source.Definition:
         if target := self._definitions[name].renames:
@@ -78,16 +83,19 @@ class Entries:
         return self._definitions[name]
 
     def _member(self, owner: type, name: str, definition: source.Definition) -> str:
-        node, options = definition.node, {"no_contents_entry": ""}
+        node, text, options = definition.node, definition.docstring, {"no_contents_entry": ""}
         if issubclass(owner, enum.Enum):
             value = int(getattr(owner, name))
             options["value"] = f"{value:#x}" if issubclass(owner, enum.Flag) else str(value)
             options["canonical"] = f"{self.module}.{name}"
+            library = self._package._library
+            if owner.__name__ == library._status and library.is_fatal(getattr(owner, name)):
+                text += "\n\nThe manual says how to find the cause, under :doc:`/debugging`."
         elif isinstance(node, ast.AnnAssign):
-            options["type"] = ast.unparse(node.annotation).replace("builtins.", "")
+            options["type"] = re.sub(r"\b(builtins|_pointers)\.", "", ast.unparse(node.annotation))
         else:
             return ""
-        return directive("py:attribute", name, _body(definition.docstring), **options)
+        return directive("py:attribute", name, _body(text), **options)
 
 
 def _body(docstring: str) -> str:

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import inspect
-import re
-import sys
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
 
 import cudajit
 from cudajit_bindings import LIBRARIES
-from reference import source
+from reference import operators, signatures
 from reference.markup import Pages, directive, heading
 
 _TOPICS = {
@@ -29,35 +27,54 @@ _TOPICS = {
     "bindings": "Bases of the generated types",
     "signatures": "Types in signatures",
 }
-# For what no topic module offers, by the module that defines it.
+_PAGES_OF_MANUAL = {
+    "compile": "compiling files tuning cache",
+    "launch": "launching",
+    "arguments": "arguments",
+    "memory": "memory interop",
+    "stream": "streams",
+    "event": "streams",
+    "graph": "streams",
+    "module": "devices",
+    "device": "devices",
+    "context": "devices",
+    "errors": "debugging installing",
+    "bindings": "bindings",
+    "signatures": "bindings",
+}
+# For what no topic module offers, by its own name or that of the module that defines it.
 _TOPIC_OF_MODULE = {
+    "cudajit.Program": "compile",
     "cudajit._compiler": "compile",
     "cudajit._types.signature": "compile",
     "cudajit._types.dtypes": "memory",
+    "cudajit.Stats": "errors",
+    "cudajit.stats": "errors",
+    "cudajit_bindings._runtime.errors": "errors",
+    "cudajit_bindings._runtime.hook": "errors",
     "cudajit_bindings._runtime.handles": "bindings",
     "cudajit_bindings._runtime.options": "bindings",
     "cudajit_bindings._runtime.structs": "bindings",
 }
-_OWN_MODULES = ("cudajit.", "cudajit_bindings._runtime.")
-_IN_GENERATED_SIGNATURES = ("Like", "Memory", "Text")
-_IN_SOME_SIGNATURES = ("DeviceArray", "Scalar")
-"""Their modules are imported only by the libraries that take device arrays."""
+# What a reader looks for on its page, and the alphabet would bury.
+_FIRST = ["compile", "Program", "compile_many", "link", "Stream", "Event", "Error", "CudaError"]
 
 
 def pages() -> Pages:
-    public = _public()
     entries: dict[str, list[str]] = defaultdict(list)
-    for name, value in public.items():
+    for name, value in sorted(public().items(), key=_place):
         entries[_topic_of(name, value)].append(_entry(name, value))
     text = inspect.getdoc(cudajit.CURRENT_STREAM) or ""
     entries["stream"].append(directive("py:data", "CURRENT_STREAM", text, module="cudajit"))
     entries["signatures"] = [
         "These describe what functions take and return. They are not meant to be imported.",
-        *_signature_types(public),
+        *signatures.entries(public().values()),
     ]
     for topic, title in _TOPICS.items():
         module = directive("automodule", f"cudajit.{topic}") if topic in _topic_modules() else ""
-        yield f"cudajit/{topic}", [heading(title, "="), module, *entries[topic]]
+        manual = "; ".join(f":doc:`/{page}`" for page in _PAGES_OF_MANUAL[topic].split())
+        opening = [heading(title, "="), module, f"In the manual: {manual}."]
+        yield f"cudajit/{topic}", [*opening, *entries[topic]]
     contents = directive("toctree", "", "\n".join(_TOPICS), maxdepth="2")
     yield "cudajit/index", [heading("cudajit", "="), directive("automodule", "cudajit"), contents]
 
@@ -66,7 +83,8 @@ def _topic_modules() -> list[str]:
     return [name for name in _TOPICS if inspect.ismodule(getattr(cudajit, name, None))]
 
 
-def _public() -> dict[str, object]:
+@functools.cache
+def public() -> dict[str, object]:
     """Each public class and function once, under the shortest name that it has."""
     generated = {name for library in LIBRARIES for name in getattr(cudajit, library).__all__}
     found: dict[int, tuple[str, object]] = {}
@@ -78,16 +96,25 @@ def _public() -> dict[str, object]:
     return dict(found.values())
 
 
+def _place(item: tuple[str, object]) -> tuple[int, bool]:
+    name, value = item[0].removeprefix("cudajit."), item[1]
+    return _FIRST.index(name) if name in _FIRST else len(_FIRST), not _is_exception(value)
+
+
+def _is_exception(value: object) -> bool:
+    return isinstance(value, type) and issubclass(value, Exception)
+
+
 def _topic_of(path: str, value: object) -> str:
-    if isinstance(value, type) and issubclass(value, Exception):
+    if _is_exception(value):
         return "errors"
     for topic in _topic_modules():
         if path.rpartition(".")[2] in getattr(cudajit, topic).__all__:
             return topic
-    topics = (
-        topic for home, topic in _TOPIC_OF_MODULE.items() if value.__module__.startswith(home)
-    )
-    return next(topics, "errors")
+    for home, topic in _TOPIC_OF_MODULE.items():
+        if path == home or value.__module__.startswith(home):
+            return topic
+    raise LookupError(f"{path} is on no page of the reference: add it to _TOPIC_OF_MODULE")
 
 
 def _entry(name: str, value: object) -> str:
@@ -95,51 +122,14 @@ def _entry(name: str, value: object) -> str:
         return directive("autofunction", name)
     if issubclass(value, Exception):
         return directive("autoexception", name, members="", undoc_members="", show_inheritance="")
+    operator = operators.entry(value)
+    special = {} if operator else {"special_members": ", ".join(signatures.SPECIAL_METHODS)}
     return directive(
         "autoclass",
         name,
+        operator,
         members="",
         undoc_members="",
         inherited_members="tuple, dict, str, int, Sequence, Mapping",
-        special_members="__call__, __getitem__",
+        **special,
     )
-
-
-def _signature_types(public: Mapping[str, object]) -> Iterator[str]:
-    """The aliases and classes that public signatures name, and that no other page shows."""
-    aliases = {
-        name: (path, definition)
-        for path, module in sorted(sys.modules.items())
-        if path.startswith(_OWN_MODULES) and str(getattr(module, "__file__", "")).endswith(".py")
-        for name, definition in source.read(module).items()
-        if definition.alias_of
-    }
-    pending = [(aliases[name][0], name) for name in _IN_GENERATED_SIGNATURES]
-    pending += [(aliases[name][0], name) for name in _IN_SOME_SIGNATURES if name in aliases]
-    pending += (use for value in public.values() for use in _annotation_words(value))
-    entries: dict[str, str] = {}
-    while pending:
-        module, name = pending.pop()
-        value = vars(sys.modules[module]).get(name)
-        if name in entries or value is None or any(value is each for each in public.values()):
-            continue
-        if isinstance(value, type):
-            if value.__module__.startswith(_OWN_MODULES):
-                entries[name] = _entry(f"{value.__module__}.{name}", value)
-        elif name in aliases:
-            home, definition = aliases[name]
-            options = {"module": "cudajit", "canonical": definition.alias_of or ""}
-            entries[name] = directive("py:type", name, definition.docstring, **options)
-            pending += ((home, word) for word in re.findall(r"\w+", options["canonical"]))
-    return (entries[name] for name in sorted(entries, key=lambda name: name.strip("_")))
-
-
-def _annotation_words(value: object) -> Iterator[tuple[str, str]]:
-    """Each with the module in which it is to be looked up."""
-    for name, annotation in getattr(value, "__annotations__", {}).items():
-        if not name.startswith("_") and value.__module__ in sys.modules:
-            yield from ((value.__module__, word) for word in re.findall(r"\w+", str(annotation)))
-    if isinstance(value, type):
-        for name, member in inspect.getmembers(value):
-            if not name.startswith("_") or name in ("__init__", "__call__", "__getitem__"):
-                yield from _annotation_words(getattr(member, "fget", member))

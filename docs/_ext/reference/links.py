@@ -13,23 +13,10 @@ from sphinx.environment import BuildEnvironment
 from sphinx.util.nodes import find_pending_xref_condition, make_refnode
 
 from cudajit_bindings import LIBRARIES
+from reference import options, signatures
 
 _SCOPES = ["", "cudajit.", *(f"cudajit.{library}." for library in LIBRARIES)]
-_PREFIX = re.compile(r"^(?:cudajit_bindings\.)?(?:\w+\.types\.|cu\.)?")
-
-
-def mark_names(app: Sphinx, document: nodes.document) -> None:
-    """Code in the manual may be a name of the API. If it is none, it stays as it is."""
-    if app.env.docname.startswith("reference/"):
-        return
-    for literal in list(document.findall(nodes.literal)):
-        name = literal.astext().removesuffix("()")
-        # A plain word, such as "link" or "stream", is more often something else.
-        is_name = name.replace(".", "_").isidentifier() and ("." in name or not name.islower())
-        if is_name and isinstance(literal.parent, nodes.paragraph):
-            link = addnodes.pending_xref("", refdomain="py", reftype="obj", reftarget=name)
-            literal.replace_self(link)
-            link += literal
+_PREFIX = re.compile(r"^(?:cudajit_bindings\.)?(?:\w+\.types\.|cu\.|typing\.)?")
 
 
 def prevent_false_links(app: Sphinx, document: nodes.document) -> None:
@@ -52,7 +39,7 @@ def _parameters_around(node: nodes.Element) -> set[str]:
 
 
 def _is_parameter(node: nodes.Node) -> bool:
-    return isinstance(node, addnodes.desc_parameter)
+    return isinstance(node, addnodes.desc_parameter | addnodes.desc_type_parameter)
 
 
 def resolve(
@@ -61,24 +48,32 @@ def resolve(
     """Called for a link that Sphinx could not resolve in the current class or module."""
     if link["refdomain"] != "py":
         return None
+    page, target = link.get("refdoc", env.docname), link["reftarget"]
+    if place := options.find(env, target):
+        return make_refnode(app.builder, page, *place, text, target)
     objects = env.domains.python_domain.objects
     modules = (f"{name}." for name in env.domains.python_domain.modules if "_bindings" not in name)
     scopes = [f"{link.get('py:module')}.", *_SCOPES, "cudajit_bindings.", *modules]
-    for name in _meanings(link["reftarget"]):
+    for name in _meanings(target):
         for scope in scopes:
-            if (found := objects.get(scope + name)) and found.objtype != "module":
-                page = link.get("refdoc", env.docname)
+            # A word such as `stream` is no module, unless it is spelt out.
+            is_whole = not scope and "." in name
+            if (found := objects.get(scope + name)) and (found.objtype != "module" or is_whole):
                 return make_refnode(app.builder, page, found.docname, found.node_id, text, name)
+    is_type = link["reftype"] == "class" or target.startswith("typing.")
+    if is_type and (address := signatures.standard_address(target)):
+        return nodes.reference("", "", text, internal=False, refuri=address)
     return None
 
 
 def _meanings(target: str) -> Iterator[str]:
     target = _PREFIX.sub("", re.split(r"[(\[]", target)[0])
     yield target
+    yield re.sub(r"_v\d+$", "", target)  # the symbol of a function
     head, *_, last = target.split(".") * 2
     if head.startswith(("CU", "cuda", "nv")) and head not in (last, "cudajit"):
         # A member that is reached through an alias or an inner struct: its type is the next best.
         yield last if last.isupper() else head
         yield head
-    elif head == "cudajit":
+    elif head in ("cudajit", "_runtime"):
         yield last

@@ -1,0 +1,35 @@
+"""What `help()` shows of the classes. tests/generator/docs has the generated docstrings."""
+
+import importlib
+import inspect
+import pydoc
+
+import pytest
+
+import cudajit
+from cudajit.launch import Kernel, Launch
+
+MODULES = ["cudajit", "cudajit_bindings"] + [
+    f"cudajit.{name}"
+    for name in ("context", "device", "event", "graph", "launch", "memory", "module", "stream")
+]
+
+
+def shown(thing):
+    return pydoc.render_doc(thing, renderer=pydoc.plaintext)
+
+
+@pytest.mark.parametrize("module", MODULES)
+def test_no_field_is_described_by_its_number_and_no_text_has_a_backslash(module):
+    module = importlib.import_module(module)
+    ours = [name for name in module.__all__ if name not in cudajit.driver.__all__]
+    things = [getattr(module, name) for name in ours]
+    assert any(map(inspect.isclass, things))
+    for thing in filter(callable, things):
+        assert "Alias for field number" not in shown(thing) and "\\" not in shown(thing), thing
+
+
+def test_help_says_how_to_launch():
+    assert "kernel[grid, block](*arguments)" in shown(Kernel) and "shared_bytes" in Kernel.__doc__
+    assert "Call self as a function" not in shown(Kernel)
+    assert "Call it with the kernel's arguments" in shown(Launch)
