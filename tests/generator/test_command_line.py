@@ -148,3 +148,30 @@ def test_diff_takes_earlier_output_and_folders_of_headers(dest, tmp_path, capsys
     assert "1 function removed\n    cuNap\n" in capsys.readouterr().out
     assert main(["diff", str(dest), str(tmp_path / "first")]) == 0
     assert capsys.readouterr().out.endswith("No differences.\n")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "example"),
+    [(["diff", "", ""], "make diff FROM="), (["pin", ""], "make pin CUDA=")],
+)
+def test_a_missing_release_gets_an_example(arguments, example, capsys):
+    assert main(arguments) == 1
+    assert example in capsys.readouterr().err
+
+
+def test_a_quiet_run_still_tells_of_a_library_that_failed(tmp_path, capsys):
+    headers = put(tmp_path / "headers", {"cuda.h": CUDA_H, "nvrtc.h": "#error Not this one.\n"})
+    assert main(["generate", f"--headers={headers}", f"--dest={tmp_path / 'out'}", "--quiet"]) == 0
+    output = capsys.readouterr()
+    assert not output.out and "#error Not this one." in output.err
+
+
+def test_a_reader_that_stops_early_gets_no_complaint(tmp_path):
+    headers = put(tmp_path / "headers", {"cuda.h": CUDA_H})
+    command = [sys.executable, "-m", "generator", "generate", f"--headers={headers}"]
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing, "wb") as pipe:
+        command.append(f"--dest={tmp_path / 'out'}")
+        run = subprocess.run(command, cwd=ROOT, stdout=pipe, stderr=subprocess.PIPE)
+    assert (run.returncode, run.stderr) == (0, b"")

@@ -5,9 +5,10 @@ import sys
 
 import pytest
 
+from generator import pipeline
 from generator.__main__ import main
 from generator.errors import GeneratorError
-from generator.library import load_libraries
+from generator.library import Origin, load_libraries, load_library
 from generator.selection import optional_names, select
 from generator.toolkit.pin import Pin
 from tests.support.checkouts import CUDA_H, ROOT, put, run, snapshot
@@ -173,3 +174,12 @@ def test_importing_one_that_was_not_generated_says_how_to_get_it(generate, tmp_p
         run(sys.executable, "-c", statement, PYTHONPATH=f"{tmp_path}/out:{ROOT}")
     program = "import cudajit; print(hasattr(cudajit, 'cufft'), hasattr(cudajit, 'nothing'))"
     assert run(sys.executable, "-c", program, PYTHONPATH=tmp_path / "out") == "False False\n"
+
+
+def test_the_report_shows_a_user_what_was_taken_for_a_device_array_and_what_may_be_one(tmp_path):
+    (tmp_path / "own.toml").write_text('header = "own.h"\npointers = "device"')
+    texts = {"own.h": "void ownScale(float *x, void *work);"}
+    library = load_library(tmp_path / "own.toml", Origin.USER)
+    report = "\n".join(pipeline.generate(texts, libraries=[library]).report.lines())
+    assert 'pointers = "device" made device arrays of: x (1)' in report
+    assert 'roles.work = "device"' in report

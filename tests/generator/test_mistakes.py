@@ -68,6 +68,9 @@ MISTAKES = {
     'values.tAttr = { T_A = "int" }': "values: tAttr is not an enum that any role has as its key",
     'values.tAttr = { T_OK = "int" }\n' + GETTER: "values.tAttr: T_OK is not a member of tAttr",
     'values.tAttr = { T_A = "integer" }\n' + GETTER: "T_A has the unknown type 'integer'",
+    'values.tAttr = { T_A = "int[n]" }\n' + GETTER: "T_A has the unknown type 'int[n]'",
+    'field_roles.name = "string"': "field_roles.name must be one of kernel_parameters",
+    'initializers.tBox = "T_VERSION"': "T_VERSION is no macro with numbers in braces",
     'include_first = ["lost.h"]': "include_first: there is no lost.h",
     'companions = ["lost.h"]': "companions: there is no lost.h",
     'defines = ["-DFAST"]': "defines: write NAME or NAME=value, not '-DFAST'",
@@ -90,6 +93,17 @@ MISTAKES = {
     counted_by(""): "count is empty",
     counted_by("n") + 'roles.n = "value"': "n is filled in as the count of values",
     calls_back_with("flags"): "must be a pointer, but it is int flags",
+    override("tAdd", 'roles.values = "value"'): "takes const double * for a plain value",
+    override("tAdd", 'roles.values = "callback"'): "takes const double * for a callback",
+    override("tAdd", 'roles.handle = { role = "fixed", equals = "0" }'): "tHandle for a number",
+    override("tAdd", 'roles.values = { role = "device", dtype = "n" }'): "takes size_t for an enum",
+    override("tAdd", 'roles.values = { role = "array_out", count = "n" }'): "n to be a pointer",
+    override("tGet", 'roles.value = "out"'): "void has no values",
+    override("tGet", 'roles.value = "scalar"'): "gives value no dtype",
+    override("tGet", 'roles.value = { role = "out", type = "tBox" }'): "is no number or address",
+    override("tGet", 'roles.value = { role = "attributes_out", key = "attr" }'): "the role array",
+    override("tMean", 'roles.mean = { role = "attribute_out", key = "handle" }'): "for an enum",
+    override("tMean", "fails_if_negative = true"): "takes tStatus for a signed number",
     override("tMean", 'false_on = "T_OK"'): "false_on: T_OK is not a member of tStatus other than",
     override("tMean", 'answers = ["T_A"]'): "answers: T_A is not a member of tStatus",
     override("tCount", 'false_on = "T_BUSY"'): "override 1: tCount returns no status",
@@ -112,6 +126,12 @@ def test_it_is_explained(toml, message, tmp_path):
     with pytest.raises(GeneratorError) as error:
         generate(tmp_path, toml)
     assert message in str(error.value) and "t.toml" in str(error.value)
+
+
+def test_a_file_in_another_encoding_is_explained(tmp_path):
+    (tmp_path / "t.toml").write_text('header = "t.h"', "utf-16")
+    with pytest.raises(GeneratorError, match=r"t\.toml is not UTF-8"):
+        load_library(tmp_path / "t.toml")
 
 
 def test_the_same_keys_pass_when_they_are_right(tmp_path):

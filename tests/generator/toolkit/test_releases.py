@@ -6,6 +6,7 @@ import hashlib
 import os
 import re
 import socket
+import sys
 import threading
 import zipfile
 from dataclasses import replace
@@ -14,6 +15,7 @@ from pathlib import Path
 
 import pytest
 import uv
+from packaging.requirements import Requirement
 
 from generator import commands
 from generator.errors import GeneratorError
@@ -253,3 +255,38 @@ def test_a_download_that_was_asked_for_and_fails_is_an_error_and_costs_no_other(
 def test_pinning_fixes_the_version_of_a_package(further):
     commands.pin("99.4", "nccl")
     assert pin.Pin.load().wheels["nvidia-nccl-cu{major}"] == ["nvidia-nccl-cu99==2.1"]
+
+
+def test_a_build_asks_for_the_wheels_that_are_not_cached():
+    libraries = [each for each in load_libraries() if each.name in ("driver", "nvjitlink")]
+    (wanted,) = map(Requirement, releases.build_requirements("99.1", libraries))
+    assert wanted.name == "cuda-toolkit" and wanted.extras >= {"cudart", "nvjitlink"}
+    assert "99.1.1" in wanted.specifier and "99.2.0" not in wanted.specifier
+
+    pin.Pin("99.1.0", {"cudart": ["runtime==99.1.5"], "nvjitlink": ["link==99.1.7"]}, {}).save()
+    assert releases.build_requirements(None, libraries) == ["runtime==99.1.5", "link==99.1.7"]
+
+
+def test_a_build_learns_the_full_release_from_the_installed_toolkit(index, monkeypatch):
+    monkeypatch.syspath_prepend(index / "cuda_toolkit-99.1.1.0-py3-none-any.whl")
+    assert releases.installed_release("99.1") == "99.1.1"
+    assert releases.installed_release("99.2") is None
+
+
+def test_a_damaged_pin_is_explained():
+    pin.PIN_FILE.write_text("<<<<<<< HEAD\n")
+    with pytest.raises(GeneratorError, match=r"cannot read the pin, .*pin\.toml"):
+        load_headers()
+
+
+def test_an_index_with_nothing_and_an_empty_cache_is_explained(index):
+    take_away(index)
+    with pytest.raises(GeneratorError, match=r"99\.1"):
+        releases.resolve("99.1")
+
+
+def test_without_pip_or_uv_the_error_names_both(monkeypatch):
+    monkeypatch.setenv("UV", "/absent/uv")
+    monkeypatch.setitem(sys.modules, "pip", None)
+    with pytest.raises(GeneratorError, match="takes pip or uv"):
+        load_headers("99.1.0")
