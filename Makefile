@@ -89,7 +89,7 @@ test: $(VENV_DIR)/.has-dev
 	CUDAJIT_CUDA="$$CUDA" CUDAJIT_HEADERS="$$HEADERS" CUDAJIT_LIBRARIES="$$LIBRARIES" \
 		CUDAJIT_TEST_BINDINGS="$${DEST:-build/test}" \
 		$(PRELOAD) $(VENV) -m pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder \
-		$(if $(CUDA)$(HEADERS),-m release --ignore tests/gpu) $(TESTS)
+		$(if $(CUDA)$(HEADERS),-m release --ignore tests/gpu --ignore tests/docs) $(TESTS)
 
 # Outside launches, the accelerator does not change which calls the driver gets. So the faults that
 # are injected at those calls are left to `make test`.
