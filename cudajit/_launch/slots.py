@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from cudajit._types import mirrors, records, values, views
+from cudajit._types import records, values, views
 from cudajit._types.dtypes import BY_NAME, DType, dlpack_code_of
 from cudajit._types.signature import CType
 from cudajit_bindings import driver as cu
@@ -136,7 +136,7 @@ def slot_for(ctype: CType, offset: int) -> Slot:
 def _encoder(ctype: CType) -> Callable[[Any, CType], bytes]:
     if not ctype.fields:
         return values.encode
-    encode = mirrors.Encoder().encode
+    encode = values.Encoder().encode
 
     def encode_view(value: Any, ctype: CType) -> bytes:
         if records.is_numpy(value) and value.ndim:

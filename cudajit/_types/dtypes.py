@@ -99,6 +99,7 @@ _NUMBERS = (
     *(DType(name, 1, "V", code) for name, code in _FLOAT8_CODES.items()),
 )
 BY_NAME = {dtype.name: dtype for dtype in _NUMBERS}
+COMPLEX_PARTS = {"complex64": "float32", "complex128": "float64"}
 _BY_TYPESTR = {dtype.typestr[1:]: dtype for dtype in _NUMBERS if dtype.typestr[1] != "V"}
 _BY_DLPACK = {(dtype._dlpack_code, 8 * dtype.itemsize): dtype for dtype in _NUMBERS}
 _PYTHON_TYPES = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}

@@ -1,23 +1,26 @@
 """Mirrors: ctypes structures and NumPy records that stand for a C++ struct, byte for byte.
 
 A mirror that names all the struct's fields must have each in its place, and of its kind. Of any
-other mirror we cannot know which field is which, so only its size is checked.
+other mirror we cannot know which field is which, so only its size is checked. One that stands for
+a vector or a number must have some field of that kind.
 """
 
 from __future__ import annotations
 
 import ctypes
+import functools
 import math
 import re
 import sys
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from cudajit._types import records, values, views
+from cudajit._types import records, views
+from cudajit._types.dtypes import COMPLEX_PARTS
 from cudajit._types.signature import CType, Field
 
-_MOST_REMEMBERED = 256
-_CTYPES_RECORDS = (ctypes.Structure, ctypes.Union)
+MOST_REMEMBERED = 256
+CTYPES_RECORDS = (ctypes.Structure, ctypes.Union)
 
 
 class _Member(NamedTuple):
@@ -29,32 +32,6 @@ class _Member(NamedTuple):
     itemsize: int
     holds: Any
     """The mirror of a nested struct, or else "integer", "bytes" or the name of a float."""
-
-
-class Encoder:
-    """`values.encode` for one struct. It checks each kind of mirror once."""
-
-    def __init__(self) -> None:
-        self._checked: set[object] = set()  # a class, and for NumPy's, the dtype and the shape
-
-    def encode(self, value: Any, ctype: CType) -> bytes:
-        kind = type(value)
-        if kind in self._checked or (kind is bytes and len(value) == ctype.size):
-            return bytes(value)
-        is_numpy = records.is_numpy(value)
-        key = (kind, value.dtype, value.shape) if is_numpy else kind
-        if is_numpy and key in self._checked:
-            return bytes(value.tobytes())
-        if needs_converting(value, ctype):
-            raise TypeError("only the full check converts an array's items")
-        data = values.encode(value, ctype)
-        if is_numpy or isinstance(value, _CTYPES_RECORDS):
-            check(value.dtype if is_numpy else kind, ctype)
-            if len(self._checked) >= _MOST_REMEMBERED:  # classes that are made in a loop
-                self._checked.clear()
-            if not (is_numpy and hasattr(kind, "mask")):  # the next one may have masked items
-                self._checked.add(key)
-        return data
 
 
 def needs_converting(value: Any, ctype: CType) -> bool:
@@ -89,6 +66,18 @@ def check(mirror: Any, ctype: CType, path: str = "") -> None:
             if isinstance(mirror, type) and _is_widened(member, field, members.values()):
                 member = member._replace(itemsize=field.type.size)
             _compare(member, field, path + field.name)
+
+
+@functools.lru_cache(MOST_REMEMBERED)
+def check_vector(mirror: Any, dtype: str) -> None:
+    """Raise TypeError if no field of a ctypes class or a NumPy dtype suits a vector's components.
+
+    One is enough, since a float4 often carries an integer's bits beside its floats.
+    """
+    if not _suits(mirror, dtype):
+        raise TypeError(
+            f"the mirror has only fields of {_kinds_text(mirror)}, and the vector has {dtype}"
+        )
 
 
 def _is_widened(member: _Member, field: Field, members: Iterable[_Member]) -> bool:
@@ -127,8 +116,8 @@ def _compare(member: _Member, field: Field, path: str) -> None:
         check(member.holds, element, f"{path}.")
         if element is field.type:  # its padding at the end does not matter
             return
-    if not _covers(member, field.type) or not (is_nested or _can_hold(member, element)):
-        held = "structs" if is_nested else member.holds
+    if not _covers(member, field.type) or not _can_hold(member, element):
+        held = f"structs of {_kinds_text(member.holds)}" if is_nested else member.holds
         raise TypeError(
             f"the mirror has {path} as {nbytes} bytes of {held}, "
             f"and the struct as {field.type}, which has {field.type.size}"
@@ -148,12 +137,26 @@ def _place(first_bit: int, bits: int | None) -> str:
 
 def _can_hold(member: _Member, element: CType) -> bool:
     dtype = "uint64" if element.kind == "pointer" else element.dtype
-    if dtype is None or member.holds == "bytes":
+    return dtype is None or _suits(member.holds, COMPLEX_PARTS.get(dtype, dtype))
+
+
+def _suits(holds: Any, dtype: str) -> bool:
+    kinds = _kinds(holds)
+    if not kinds or "bytes" in kinds or dtype in kinds:
         return True
-    dtype = values.COMPLEX_PARTS.get(dtype, dtype)
-    if member.holds == "integer":  # ctypes has no small floats, so their bits stand in
-        return dtype not in ("float32", "float64")
-    return bool(member.holds == dtype)
+    # ctypes has no small floats, so their bits stand in.
+    return "integer" in kinds and dtype not in ("float32", "float64")
+
+
+def _kinds(holds: Any) -> set[str]:
+    """Return the kinds of number in what a `_Member` holds, at any depth."""
+    if isinstance(holds, str):
+        return {holds}
+    return {kind for _, member in _members(holds) for kind in _kinds(member.holds)}
+
+
+def _kinds_text(mirror: Any) -> str:
+    return " and ".join(sorted(_kinds(mirror))) or "nothing"
 
 
 def _members(mirror: Any) -> Iterator[tuple[str, _Member]]:
@@ -176,7 +179,7 @@ def _members(mirror: Any) -> Iterator[tuple[str, _Member]]:
             first_bit += descriptor.bit_offset if is_told else descriptor.size & 0xFFFF
         size = ctypes.sizeof(item)
         layout = ctypes.sizeof(kind) // (size or 1), size
-        held = item if issubclass(item, _CTYPES_RECORDS) else _held_by_ctypes(item)
+        held = item if issubclass(item, CTYPES_RECORDS) else _held_by_ctypes(item)
         yield name, _Member(first_bit, width[0] if width else None, *layout, held)
 
 
@@ -188,7 +191,7 @@ def _descriptor(mirror: type, name: str) -> Any:
 
 def _held(dtype: Any) -> str:
     if "float" in dtype.name or dtype.kind == "c":
-        return str(values.COMPLEX_PARTS.get(dtype.name, dtype.name))
+        return str(COMPLEX_PARTS.get(dtype.name, dtype.name))
     return "bytes" if dtype.kind in "SUV" or dtype.itemsize == 1 else "integer"
 
 

@@ -9,8 +9,8 @@ import operator
 import struct
 from typing import Any
 
-from cudajit._types import floats
-from cudajit._types.dtypes import BY_NAME
+from cudajit._types import floats, mirrors
+from cudajit._types.dtypes import BY_NAME, COMPLEX_PARTS
 from cudajit._types.records import is_numpy, refuse_masked, sized_bytes
 from cudajit._types.signature import POINTER_SIZE, CType
 from cudajit._types.wording import describe, show
@@ -30,7 +30,6 @@ STRUCT_CODES = {
     "float32": "f",
     "float64": "d",
 }
-COMPLEX_PARTS = {"complex64": "float32", "complex128": "float64"}
 
 
 def encode(value: Any, ctype: CType) -> bytes:
@@ -45,6 +44,32 @@ def encode(value: Any, ctype: CType) -> bytes:
     if ctype.kind == "vector":
         return _vector(value, ctype.dtype, ctype.count).ljust(ctype.size, b"\0")
     return _number(value, ctype.dtype)
+
+
+class Encoder:
+    """`encode` for one struct. It checks each kind of mirror once."""
+
+    def __init__(self) -> None:
+        self._checked: set[object] = set()  # a class, and for NumPy's, the dtype and the shape
+
+    def encode(self, value: Any, ctype: CType) -> bytes:
+        kind = type(value)
+        if kind in self._checked or (kind is bytes and len(value) == ctype.size):
+            return bytes(value)
+        has_dtype = is_numpy(value)
+        key = (kind, value.dtype, value.shape) if has_dtype else kind
+        if has_dtype and key in self._checked:
+            return bytes(value.tobytes())
+        if mirrors.needs_converting(value, ctype):
+            raise TypeError("only the full check converts an array's items")
+        data = encode(value, ctype)
+        if has_dtype or isinstance(value, mirrors.CTYPES_RECORDS):
+            mirrors.check(value.dtype if has_dtype else kind, ctype)
+            if len(self._checked) >= mirrors.MOST_REMEMBERED:  # classes that are made in a loop
+                self._checked.clear()
+            if not (has_dtype and hasattr(kind, "mask")):  # the next one may have masked items
+                self._checked.add(key)
+        return data
 
 
 def as_address(value: Any) -> int | None:
@@ -117,7 +142,10 @@ def _vector(value: Any, dtype: str, count: int) -> bytes:
         return b"".join(_number(component, dtype) for component in components)
     if isinstance(components, numbers.Number) or sized_bytes(value) is None:
         raise TypeError(f"expected a tuple of {count} numbers, got {describe(value)}")
-    return _record(value, count * BY_NAME[dtype].itemsize)
+    data = _record(value, count * BY_NAME[dtype].itemsize)
+    if is_numpy(value) or isinstance(value, mirrors.CTYPES_RECORDS):
+        mirrors.check_vector(value.dtype if is_numpy(value) else type(value), dtype)
+    return data
 
 
 def _record(value: Any, size: int) -> bytes:

@@ -27,6 +27,10 @@ class _HasBigEndian(ctypes.Structure):
     _fields_ = (("inner", _BigEndian * 1),)
 
 
+class _TwoInts(ctypes.Structure):
+    _fields_ = (("a", ctypes.c_int), ("b", ctypes.c_int))
+
+
 class Colour(enum.Enum):
     BLUE = 2
 
@@ -73,6 +77,11 @@ ACCEPTED = [
     ("float3", (1, 2, 3.5), packed("3f", 1, 2, 3.5)),
     ("float4", np.arange(4), packed("4f", 0, 1, 2, 3)),
     ("float2", 1 + 2j, packed("2f", 1, 2)),
+    ("float2", np.array((1, 2), "f4,f4"), packed("2f", 1, 2)),
+    ("float2", np.array((1, 2), "f4,i4")[()], packed("fi", 1, 2)),
+    ("float2", np.zeros((), "V8"), bytes(8)),
+    ("__half2", np.array((1, 2), "u2,u2"), packed("2H", 1, 2)),
+    ("int2", _TwoInts(1, 2), packed("2i", 1, 2)),
     ("uchar4", [1, 2, 3, 255], b"\1\2\3\xff"),
     ("__half2", (1.5, -2), packed("2H", 0x3E00, 0xC000)),
     ("Mixed", Mixed(b"x", 2.5, (1, 2, 3, 4)), MIXED_BYTES),
@@ -109,6 +118,11 @@ REFUSED = [
     ("__nv_fp8_e4m3", 500.0, OverflowError, "out of range for float8_e4m3fn"),
     ("float3", (1, 2), TypeError, "expected 3 components, got 2"),
     ("float2", np.float64(1), TypeError, "expected a tuple of 2 numbers"),
+    ("float2", _TwoInts(), TypeError, "only fields of integer, and the vector has float32"),
+    ("float2", np.zeros(1, "i4,i4"), TypeError, "only fields of integer"),
+    ("float2", np.zeros((), [("v", "i4,i4")])[()], TypeError, "only fields of integer"),
+    ("float2", np.zeros((), [("v", "f8")]), TypeError, "only fields of float64"),
+    ("int2", np.zeros((), "f4,f4"), TypeError, "only fields of float32, and the vector has int32"),
     ("uchar4", (1, 2, 3, 256), OverflowError, "0 to 255"),
     ("Mixed", MIXED_BYTES[:25], TypeError, "expected 32 bytes, got 25"),
     ("Mixed", (b"x", 2.5), TypeError, r"expected 3 items \(tag, weight, at\), got 2"),

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from cudajit import driver as cu
-from cudajit._types import mirrors, values
+from cudajit._types import values
 from cudajit._types.signature import CType, Field
 
 FLOAT4 = CType("float4", "vector", 16, 16, "float32", 4)
@@ -54,7 +54,7 @@ def test_a_struct_takes_one_of_the_bindings_but_no_python_objects():
 
 def test_mirrors_that_are_made_in_a_loop_are_not_kept_for_ever():
     fields = (Field("n", 0, CType("int", "int", 4, 4, "int32")),)
-    encoder, ctype = mirrors.Encoder(), CType("S", "struct", 4, 4, fields=fields)
+    encoder, ctype = values.Encoder(), CType("S", "struct", 4, 4, fields=fields)
     for number in range(300):
         mirror = type("S", (ctypes.Structure,), {"_fields_": [("n", ctypes.c_int)]})
         assert encoder.encode(mirror(number), ctype) == struct.pack("i", number)
