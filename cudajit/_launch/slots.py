@@ -139,7 +139,7 @@ def _encoder(ctype: CType) -> Callable[[Any, CType], bytes]:
     encode = values.Encoder().encode
 
     def encode_view(value: Any, ctype: CType) -> bytes:
-        if records.is_numpy(value) and value.ndim:
+        if records.is_numpy_array(value):
             raise TypeError("only the full check can tell an array from the bytes of a view")
         return encode(value, ctype)
 

@@ -71,5 +71,11 @@ def is_numpy(value: object) -> bool:
     return numpy is not None and isinstance(value, numpy.generic | numpy.ndarray)
 
 
+def is_numpy_array(value: object) -> bool:
+    """Whether it is a NumPy array, even one without axes, and not a scalar."""
+    numpy = sys.modules.get("numpy")
+    return numpy is not None and isinstance(value, numpy.ndarray)
+
+
 def _is_ctypes(value: object) -> bool:
     return isinstance(value, ctypes._SimpleCData | ctypes.Structure | ctypes.Union | ctypes.Array)

@@ -28,6 +28,7 @@ TYPES = {
     "rows": "s::mdspan<float, s::extents<int, s::dynamic_extent, 3>>",
     "tiny": "s::mdspan<float, s::dextents<signed char, 2>, s::layout_stride>",
     "scalar": "s::mdspan<float, s::extents<int>>",
+    "single": "s::span<double, 1>",
     "aligned": "s::mdspan<float, Plane, s::layout_right, s::aligned_accessor<float, 64>>",
     "odd": "s::mdspan<float, Plane, s::layout_right, Odd>",
     "nested": "Holder",
@@ -186,8 +187,12 @@ def test_a_view_that_is_packed_by_hand_still_passes(send, memory):
     expected = struct.pack("<QQ", memory.handle, 5)
     record = np.array((memory.handle, 5), [("pointer", "u8"), ("count", "u8")])
     words = np.array([memory.handle, 5], "uint64")
-    for value in expected, record, record[None], words, {"data": memory, "size": 5}:
+    for value in expected, record, record[()], record[None], words, {"data": memory, "size": 5}:
         assert send("span", value) == expected
+
+
+def test_so_does_an_empty_one(send):
+    assert send("span", np.zeros(2, "uint64")) == bytes(16)
 
 
 @pytest.mark.parametrize("array", [np.zeros(4, "float32"), np.arange(1, 3), np.ones(5, "float32")])
@@ -200,6 +205,13 @@ def test_a_numpy_view_of_pinned_memory_is_an_array_whatever_its_size(send):
     pinned = cudajit.pinned((2, 2), "float32")
     assert send("span", np.asarray(pinned)) == struct.pack("<QQ", pinned.handle, 4)
     assert send("any", np.asarray(pinned).T) == struct.pack("<Q4i", pinned.handle, 2, 2, 1, 2)
+
+
+def test_so_is_one_without_axes_that_has_the_views_own_size(send):
+    managed = cudajit.managed((), "float64")
+    assert send("single", np.asarray(managed)) == struct.pack("<Q", managed.handle)
+    with pytest.raises(TypeError, match="host memory"):
+        send("single", np.array(2.5))
 
 
 @pytest.mark.parametrize("name", [it for it in TYPES if it not in ("odd", "pair", "square")])
