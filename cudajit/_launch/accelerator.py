@@ -9,6 +9,7 @@ from cudajit._bindings import check, driver, in_callback
 from cudajit._interop import pytorch
 from cudajit._interop.streams import CURRENT_STREAM
 from cudajit._launch import quick_types
+from cudajit._launch.converters import REFUSALS, FieldError
 from cudajit._launch.launching import Launcher
 from cudajit._launch.native import extension
 from cudajit._launch.operands import Mapped, WrappedArray
@@ -20,6 +21,7 @@ from cudajit._ownership.events import EventClaim
 from cudajit._ownership.queues import Batch, Queue
 from cudajit._ownership.resources import Claim, Claimant, Resource, queuing
 from cudajit._types.dtypes import BY_NAME, DType, as_dtype
+from cudajit_bindings import Error
 
 __all__ = ["extension", "shortcut", "shortcut_to"]
 
@@ -100,7 +102,9 @@ if extension:
         current_stream=CURRENT_STREAM,
         in_callback=in_callback,
         keep=_keep,
+        not_closed="",
         pooled_kind=pools.POOLED,
+        refusals=(*REFUSALS, FieldError, Error, AttributeError, LookupError),
         release=resources.release,
         report_failed_free=_report_failed_free,
         torch_stream=pytorch.stream_object,

@@ -90,8 +90,10 @@ static bool borrow(
     if (frame->producer && frame->producer != producer)
         return false;
     PyObject *owner = producer->read(value, slot, frame->plan->device, array);
-    if (!owner)
+    if (!owner) {
+        forget_error_of(PyExc_Exception); /* a library may refuse in any way */
         return false;
+    }
     frame->producer = producer;
     frame->borrowed[frame->borrowed_count++] = (Borrowed){Py_NewRef(value), owner};
     return true;

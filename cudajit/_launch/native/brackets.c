@@ -51,8 +51,7 @@ static Prepared *read_key(Plan *plan, PyObject *key)
 {
     Py_ssize_t count = PyTuple_CheckExact(key) ? PyTuple_GET_SIZE(key) : 0;
     Shape shape = {0};
-    if (count < 2 || count > 4 || !is_open(plan->module)
-        || slot_is(plan->context, AT(context, share), Py_None)
+    if (count < 2 || count > 4 || !is_open(plan->module) || !is_open_context(plan->context)
         || !read_extent(PyTuple_GET_ITEM(key, 0), plan->largest_grid, shape.grid)
         || !read_extent(PyTuple_GET_ITEM(key, 1), plan->largest_block, shape.block)
         || (uint64_t)shape.block[0] * shape.block[1] * shape.block[2] > plan->most_threads
@@ -72,7 +71,7 @@ static PyObject *brackets_subscript(PyObject *self, PyObject *key)
     PyObject *plan = slot_get(self, offsetof(Brackets, plan));
     Prepared *launch = plan && Py_IS_TYPE(plan, &PlanType) ? read_key((Plan *)plan, key) : NULL;
     Py_XDECREF(plan);
-    if (launch || !forget_error())
+    if (launch || !forget_refusal())
         return (PyObject *)launch;
     return PyObject_CallMethodOneArg(self, facade.names._launch_for, key);
 }

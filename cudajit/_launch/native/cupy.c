@@ -55,7 +55,7 @@ static bool is_reused_on(PyObject *memory, void *handle)
     if (is_number(GET(memory, _cudajit_home), (uintptr_t)handle))
         return true;
     PyObject *ask = atomic_load(&known_cupy)->is_reused_on;
-    return forget_error()
+    return forget_refusal()
         && is_exactly(
             PyObject_CallFunction(ask, "OK", memory, (unsigned long long)(uintptr_t)handle), Py_True);
 }

@@ -20,7 +20,7 @@
     DO(known_streams, PyDict_Type) DO(postponed, PyDict_Type)
 #define EACH_OTHER_PART(DO) \
     DO(as_dtype) DO(check) DO(check_unless_misplaced) DO(current_stream) DO(in_callback) DO(keep) \
-    DO(pooled_kind) DO(release) DO(report_failed_free) DO(torch_stream)
+    DO(not_closed) DO(pooled_kind) DO(refusals) DO(release) DO(report_failed_free) DO(torch_stream)
 
 /* The driver's functions, with their parameters. */
 #define EACH_CALL(DO) \
@@ -40,9 +40,9 @@
     DO(batch, extras) DO(batch, key) DO(batch, operands) \
     DO(buffer, _span) \
     DO(claim, closed) DO(claim, resource) DO(claim, share) \
-    DO(context, address) DO(context, device) DO(context, has_ended) DO(context, has_pools) \
-    DO(context, id) DO(context, join_events) DO(context, lasting_streams) DO(context, live) \
-    DO(context, process) DO(context, share) \
+    DO(context, address) DO(context, closed) DO(context, device) DO(context, has_ended) \
+    DO(context, has_pools) DO(context, id) DO(context, join_events) DO(context, lasting_streams) \
+    DO(context, live) DO(context, process) DO(context, share) \
     DO(dtype, _record) DO(dtype, itemsize) DO(dtype, name) \
     DO(event, capture) \
     DO(mapped, _array) DO(mapped, _data) DO(mapped, _place) \
@@ -182,13 +182,20 @@ static inline bool is_exactly(PyObject *value, const PyObject *expected)
     return is_expected;
 }
 
-/* Python will meet any error again, and word it. But a Ctrl-C would not come again. */
-static inline bool forget_error(void)
+/* Clears the exception if it is of these kinds, and says whether none is left. */
+static inline bool forget_error_of(PyObject *kinds)
 {
-    if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_Exception))
+    if (PyErr_Occurred() && !PyErr_ExceptionMatches(kinds))
         return false;
     PyErr_Clear();
     return true;
+}
+
+/* Python will meet a refusal again, and word it. What a signal's handler has raised, such as a
+ * KeyboardInterrupt or a TimeoutError, would not come again. */
+static inline bool forget_refusal(void)
+{
+    return forget_error_of(facade.refusals);
 }
 
 #endif

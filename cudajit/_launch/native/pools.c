@@ -12,7 +12,6 @@ enum { RELAXED = 2, OUT_OF_MEMORY = 2 };
 #define FILL(object, class, field, value) (FIXED(object, class, field) = Py_NewRef(value))
 
 static uint64_t process; /* asking the kernel each time would be a tenth of a free */
-static PyObject *not_closed;
 
 static void note_process(void)
 {
@@ -22,7 +21,7 @@ static void note_process(void)
 bool pools_start(void)
 {
     note_process();
-    return (not_closed = PyUnicode_FromString("")) && !pthread_atfork(NULL, NULL, note_process);
+    return !pthread_atfork(NULL, NULL, note_process);
 }
 
 /* Using a stream as Queue.visit does: no capture of ours begins meanwhile, and none is under way. */
@@ -138,7 +137,7 @@ static void share_finalize(PyObject *self)
     if (!memory)
         return;
     PyErr_Fetch(&type, &error, &traceback);
-    if (!release_quickly(memory) && forget_error())
+    if (!release_quickly(memory) && forget_refusal())
         Py_XDECREF(PyObject_CallOneArg(facade.release, memory));
     if (PyErr_Occurred()) {
         bool is_interrupt = PyErr_ExceptionMatches(PyExc_KeyboardInterrupt);
@@ -260,7 +259,7 @@ static PyObject *fill_buffer(
     if (outcome == Py_None) {
         FILL(claim, claim, resource, memory);
         FILL(claim, claim, share, share);
-        FILL(claim, claim, closed, not_closed);
+        FILL(claim, claim, closed, facade.not_closed);
         FILL(span, span, claim, claim);
         FILL(span, span, address, FIXED(memory, resource, address));
         FILL(span, span, nbytes, FIXED(memory, resource, nbytes));

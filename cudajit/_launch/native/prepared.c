@@ -28,7 +28,7 @@ static PyObject *launcher_of(Prepared *self)
 static PyObject *launch_in_python(
     Prepared *self, PyObject *const *arguments, size_t count, PyObject *named)
 {
-    PyObject *launcher = forget_error() ? launcher_of(self) : NULL;
+    PyObject *launcher = forget_refusal() ? launcher_of(self) : NULL;
     PyObject *launch = launcher ? PyObject_GetAttr(launcher, facade.names.launch) : NULL;
     PyObject *result = launch ? PyObject_Vectorcall(launch, arguments, count, named) : NULL;
     Py_XDECREF(launch);

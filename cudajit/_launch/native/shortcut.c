@@ -60,7 +60,7 @@ static PyObject *shortcut_call(
     PyObject *result = is_bound ? self->quick(values) : DECLINED;
     if (result != DECLINED)
         return result;
-    return forget_error() ? PyObject_Vectorcall(self->head.function, arguments, count, named) : NULL;
+    return forget_refusal() ? PyObject_Vectorcall(self->head.function, arguments, count, named) : NULL;
 }
 
 static PyObject *shortcut_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(named))

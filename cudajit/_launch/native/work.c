@@ -11,7 +11,7 @@ static bool use_stream(Work *work, PyObject *use, PyObject *share)
     work->queue = Py_NewRef(queue);
     work->stream = (void *)(uintptr_t)word_of(FIXED(queue, queue, address));
     work->batch = open_batch(queue); /* before the capture is read, as in Queue.keep */
-    return share && share != Py_None && work->context_share != Py_None
+    return share && share != Py_None && is_open_context(work->context)
         && is_live_in(use, work->context) && slot_is(queue, AT(queue, capture), Py_None)
         && slot_is(queue, AT(queue, is_transient), Py_False);
 }

@@ -34,6 +34,12 @@ static inline bool is_open(PyObject *claim)
     return !slot_is(claim, AT(claim, share), Py_None);
 }
 
+/* Its share does not tell: the collector ends a context and leaves that in place. */
+static inline bool is_open_context(PyObject *context)
+{
+    return slot_is(context, AT(context, closed), facade.not_closed);
+}
+
 static inline bool is_live_in(PyObject *resource, PyObject *context)
 {
     return slot_is(resource, AT(resource, is_released), Py_False)

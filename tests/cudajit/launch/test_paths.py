@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import functools
 import gc
 import struct
 import sys
@@ -260,8 +261,10 @@ def test_a_struct_too_large_for_the_accelerators_frame_arrives_whole(load):
     assert [it.parameters for it in launches] == [[data, b"\1\0\0\0"]] * 2
 
 
-def test_ctrl_c_during_a_conversion_is_not_swallowed(saxpy):
-    interrupts = [KeyboardInterrupt]
+@pytest.mark.parametrize("error", [KeyboardInterrupt, TimeoutError, RuntimeError])
+def test_what_a_signals_handler_raises_during_a_conversion_is_not_swallowed(load, error):
+    kernel, launches = load(cases.echoes("sm_90"), "echo<float2>")
+    interrupts = []
 
     class Interrupted:
         def __index__(self):
@@ -269,9 +272,16 @@ def test_ctrl_c_during_a_conversion_is_not_swallowed(saxpy):
                 raise interrupts.pop()
             return 1
 
-    saxpy[0][1, 1]
-    with pytest.raises(KeyboardInterrupt):
-        saxpy[0][Interrupted(), 1]
+    class Pair(tuple):
+        def __len__(self):
+            return 1 + Interrupted().__index__()
+
+    kernel[1, 1]((1, 2), None)
+    for action in lambda: kernel[Interrupted(), 1], lambda: kernel[1, 1](Pair((1, 2)), None):
+        interrupts.append(error)
+        with pytest.raises(error):
+            action()
+    assert len(launches) == 1
 
 
 _GIL_PROBE = """
@@ -366,6 +376,36 @@ def test_a_cycle_through_a_launch_is_collected(saxpy):
     del stream
     gc.collect()
     assert not watched()
+
+
+def test_a_finalizer_queues_nothing_in_a_context_that_was_collected_just_before(fake):
+    outcomes = []
+
+    class Worker:
+        def __del__(self):
+            fake.forget()
+            for action in self.actions:
+                with contextlib.suppress(cudajit.ClosedError):
+                    action()
+            outcomes.append(fake.names("cuLaunchKernelEx", "cuEventRecordWithFlags"))
+
+    gc.collect()
+    gc.disable()  # so that the finalizers run in the order of making
+    try:
+        with cudajit.Context():
+            worker, stream = Worker(), cudajit.Stream()
+            worker.cycle = worker
+            launch = cudajit.Module(PTX)["first"][1, 1, stream]
+            worker.actions = launch, functools.partial(cudajit.Event().record, stream)
+            for action in worker.actions * 2:
+                action()
+        del worker, stream, launch, action
+        gc.collect()
+    finally:
+        gc.enable()
+    # Without the GIL the order is another, and the context may still have been there.
+    assert outcomes == [[]] or not getattr(sys, "_is_gil_enabled", lambda: True)()
+    assert fake.take_fault() is None
 
 
 def test_memory_stays_flat_over_launches_of_ever_new_shapes(fake, saxpy):

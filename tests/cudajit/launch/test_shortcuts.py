@@ -190,6 +190,15 @@ def test_a_free_that_fails_is_raised_by_close_and_else_warned_of(fake, stream):
     assert cudajit.stats().buffers == 0
 
 
+@pytest.mark.filterwarnings("error")
+def test_that_warning_is_not_lost_where_warnings_are_errors(fake, stream, monkeypatch):
+    x, reported = cudajit.empty(4, stream=stream), []
+    monkeypatch.setattr(sys, "unraisablehook", lambda it: reported.append(it.exc_type))
+    fake.fail("cuMemFreeAsync", cu.CUDA_ERROR_INVALID_VALUE)
+    del x
+    assert reported == [RuntimeWarning]
+
+
 def test_nothing_is_allocated_or_freed_in_another_librarys_capture(fake, stream):
     x = cudajit.empty(4, stream=stream)
     cu.cuStreamBeginCapture(stream.handle, 0)

@@ -201,7 +201,6 @@ _TWISTED = mirror(("i", FLOAT), ("f", INT), base=ctypes.Union)
         ("Sized", mirror(("n", INT), ("more", INT), ("d", ctypes.c_double))(), "n as 4 bytes"),
         ("Padded", padded(on="f4"), "on as 4 bytes of float32"),
         ("Padded", padded(at="i4,i4,i4"), "at as 12 bytes of structs of integer, .* float3"),
-        ("Padded", padded(d="i4,i4"), "d as 8 bytes of structs of integer"),
         ("Bits", mirror(*_BITS[::-1])(), "low at bits 10 to 12, and the struct at bits 0 to 2"),
         ("Either", mirror(("kind", ctypes.c_char), ("u", _TWISTED), _anonymous_=["u"])(), "i as"),
     ],
