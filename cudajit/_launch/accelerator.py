@@ -102,7 +102,7 @@ if extension:
         current_stream=CURRENT_STREAM,
         in_callback=in_callback,
         keep=_keep,
-        not_closed="",
+        not_closed="",  # what `closed` is while a claim or a context is open
         pooled_kind=pools.POOLED,
         refusals=(*REFUSALS, FieldError, Error, AttributeError, LookupError),
         release=resources.release,

@@ -13,6 +13,8 @@ from cudajit._ownership.streams import StreamClaim, default_stream
 
 
 class Prepared:
+    """The base of `Launch`."""
+
     # `__call__` is a slot, so that calling a launch enters the launcher directly.
     __slots__ = ("__call__", "_launcher")
     __call__: Callable[..., None]
@@ -20,6 +22,8 @@ class Prepared:
 
 
 class Brackets:
+    """The base of `Kernel`, which gives it ``kernel[grid, block]``."""
+
     __slots__ = ("_plan",)
     _plan: Any
 

@@ -161,8 +161,9 @@ class LoadedKernel:
             self.context.call(self.launch, config, parameters)
 
     def raise_unless_misplaced(self, status: int) -> None:
+        """Raise a failed launch's error, unless the thread was only in the wrong context."""
         if not self.context.exists():
-            self.claim.hold()
+            self.claim.hold()  # which raises, and says why
         current = cu.cuCtxGetCurrent()
         could_be_misplaced = says_no_context(status) or status == cu.CUDA_ERROR_INVALID_HANDLE
         if current == self.context.handle or not could_be_misplaced:

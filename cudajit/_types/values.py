@@ -144,7 +144,8 @@ def _vector(value: Any, dtype: str, count: int) -> bytes:
         raise TypeError(f"expected a tuple of {count} numbers, got {describe(value)}")
     data = _record(value, count * BY_NAME[dtype].itemsize)
     if is_numpy(value) or isinstance(value, mirrors.CTYPES_RECORDS):
-        mirrors.check_vector(value.dtype if is_numpy(value) else type(value), dtype)
+        mirror: Any = value.dtype if is_numpy(value) else type(value)
+        mirrors.check_vector(mirror, dtype)
     return data
 
 

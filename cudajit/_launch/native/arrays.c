@@ -2,9 +2,10 @@
 
 #include "launch.h"
 
-const Slot any_elements = {.kind = POINTER, .dlpack_code = -1, .dtype = Py_None, .records = Py_None};
+const Slot any_elements = {
+    .kind = POINTER, .dlpack_code = -1, .dtype = Py_None, .records = Py_None};
 
-/* Like the classes themselves, these live as long as the process. */
+/* A list of the other libraries' array classes. It only grows, so it is read without a lock. */
 typedef struct ArrayClass {
     const struct ArrayClass *next;
     PyTypeObject *type;
@@ -23,7 +24,7 @@ bool producer_add(PyTypeObject *type, const Producer *producer)
     return true;
 }
 
-/* A subclass may redefine anything, so it has none. */
+/* Only the class itself counts, since a subclass may redefine anything. */
 static const Producer *producer_of(PyObject *value)
 {
     const ArrayClass *class = atomic_load_explicit(&classes, memory_order_acquire);
@@ -38,7 +39,8 @@ bool is_array(PyObject *value)
         || is_a(value, facade.buffer_type);
 }
 
-bool slot_takes_dtype(const Slot *slot, PyObject *dtype, int64_t *itemsize)
+/* Consumes a new reference, or NULL. */
+static bool slot_takes_dtype(const Slot *slot, PyObject *dtype, int64_t *itemsize)
 {
     bool takes = is_a(dtype, facade.dtype_type);
     if (takes) {
@@ -52,6 +54,14 @@ bool slot_takes_dtype(const Slot *slot, PyObject *dtype, int64_t *itemsize)
     }
     Py_XDECREF(dtype);
     return takes;
+}
+
+bool slot_takes_dtype_of(const Slot *slot, PyObject *value, int64_t *itemsize)
+{
+    PyObject *theirs = PyObject_GetAttr(value, facade.names.dtype);
+    PyObject *ours = theirs ? look_up(facade.array_dtypes, theirs) : NULL;
+    Py_XDECREF(theirs);
+    return slot_takes_dtype(slot, ours, itemsize);
 }
 
 bool read_axes(PyObject *numbers, int64_t *axes, int *rank)

@@ -14,11 +14,8 @@ static _Atomic(const Cupy *) known_cupy;
 
 static bool read_layout(PyObject *value, const Slot *slot, Array *array)
 {
-    PyObject *theirs = GET(value, dtype);
-    PyObject *ours = theirs ? look_up(facade.array_dtypes, theirs) : NULL;
-    Py_XDECREF(theirs);
     uint64_t size, is_contiguous;
-    if (!slot_takes_dtype(slot, ours, &array->itemsize) || !to_unsigned(GET(value, size), &size)
+    if (!slot_takes_dtype_of(slot, value, &array->itemsize) || !to_unsigned(GET(value, size), &size)
         || !size || !to_unsigned(GET(value, _c_contiguous), &is_contiguous))
         return false;
     array->is_contiguous = is_contiguous;
@@ -55,9 +52,9 @@ static bool is_reused_on(PyObject *memory, void *handle)
     if (is_number(GET(memory, _cudajit_home), (uintptr_t)handle))
         return true;
     PyObject *ask = atomic_load(&known_cupy)->is_reused_on;
+    unsigned long long address = (uintptr_t)handle;
     return forget_refusal()
-        && is_exactly(
-            PyObject_CallFunction(ask, "OK", memory, (unsigned long long)(uintptr_t)handle), Py_True);
+        && is_exactly(PyObject_CallFunction(ask, "OK", memory, address), Py_True);
 }
 
 static bool entrust(const Frame *frame, void *handle, Notice *Py_UNUSED(notice))

@@ -3,7 +3,8 @@
  * All the C in this folder has Python code as its reference. It takes a part of what that code
  * takes, and hands it everything else, so no error is worded here.
  *
- * A function that returns false or NULL may have set an exception. */
+ * A function that returns false or NULL may have set an exception. Share, claim, batch and the like
+ * are explained in docs/ownership.md. */
 
 #ifndef FACADE_H
 #define FACADE_H
@@ -57,6 +58,7 @@
     DO(use, queue) DO(use, share) \
     DO(wrapped, array) DO(wrapped, is_strided) DO(wrapped, is_untyped)
 
+/* Interned strings, as in facade.names.dtype. */
 #define EACH_NAME(DO) \
     DO(_c_contiguous) DO(_cudajit_home) DO(_launch_for) DO(address) DO(allowed_shared) \
     DO(cuda_stream) DO(data) DO(device) DO(device_id) DO(device_index) DO(discard) DO(dtype) \
@@ -78,6 +80,7 @@ extern struct Facade {
 /* A result that leaves the call to Python. It is no new reference. */
 #define DECLINED Py_NotImplemented
 
+/* A slot's offset, for slot_get, slot_set and slot_is. Those suit a slot that may change. */
 #define AT(class, field) facade.at.class##_##field
 
 /* What a slot holds that its class sets once and for all. It lives as long as the object. */
@@ -105,7 +108,7 @@ static inline PyObject *look_up(PyObject *dictionary, PyObject *key)
 #endif
 }
 
-/* A new reference to what a weak reference refers to, or NULL. Consumes a new reference, or NULL. */
+/* A new reference to a weak reference's object, or NULL. Consumes a new reference, or NULL. */
 static inline PyObject *follow(PyObject *weak)
 {
     PyObject *object = NULL;
@@ -136,7 +139,7 @@ static inline void slot_set(PyObject *object, int offset, PyObject *value)
     Py_XDECREF(previous);
 }
 
-/* Anything with an __index__. */
+/* Reads anything with an __index__, and says whether it fits. */
 static inline bool to_signed(PyObject *value, long long *number)
 {
 #if PY_VERSION_HEX >= 0x030C0000

@@ -112,12 +112,13 @@ bool pack(Frame *frame, const Slot *slot, PyObject *value, unsigned char *target
     return pack_inline(frame, slot, value, target);
 }
 
-bool frame_arrange(const Plan *plan, PyObject *const *arguments, PyObject *names, PyObject **arranged)
+bool frame_arrange(
+    const Plan *plan, PyObject *const *arguments, PyObject *names, PyObject **arranged)
 {
     Py_ssize_t count = PyTuple_GET_SIZE(names), positional = Py_SIZE(plan) - count;
     memcpy(arranged, arguments, (size_t)positional * sizeof *arguments);
     for (Py_ssize_t i = positional; i < Py_SIZE(plan); i++) {
-        PyObject *name = plan->slots[i].name; /* interned, like the names that are written in code */
+        PyObject *name = plan->slots[i].name; /* interned, as are the names written in code */
         Py_ssize_t k = 0;
         while (k < count && PyTuple_GET_ITEM(names, k) != name)
             k++;

@@ -1,15 +1,18 @@
-/* Ordering a launch with its arrays' current stream. The reference is ../../_interop/ordering.py. */
+/* Ordering a launch with the current stream of its arrays' library, which is called theirs. The
+ * reference is ../../_interop/ordering.py. */
 
 #include "launch.h"
 
 bool join_prepare(Join *join, const Work *work, void *theirs)
 {
     /* The default stream and a blocking one wait for each other unasked. */
-    if (theirs == work->stream || (!theirs && slot_is(work->queue, AT(queue, is_blocking), Py_True)))
+    if (theirs == work->stream
+        || (!theirs && slot_is(work->queue, AT(queue, is_blocking), Py_True)))
         return true;
     *join = (Join){.ours = work->stream, .theirs = theirs, .record = DRIVER(cuEventRecordWithFlags),
         .wait = DRIVER(cuStreamWaitEvent), .is_capturing = DRIVER(cuStreamIsCapturing),
         .context = context_check_of(work->context)};
+    /* The special handles are left to Python, and so is a stream whose flags it has yet to ask. */
     bool is_known = theirs ? (uintptr_t)theirs > PER_THREAD
                            : slot_is(work->queue, AT(queue, is_blocking), Py_False);
     if (is_known && join->record && join->wait)
@@ -41,7 +44,7 @@ bool join_end(const Join *join, const Frame *frame)
     /* Recording the event again does not change the waits for it. */
     bool is_sound = !PyList_Append(FIXED(frame->work.context, context, join_events), join->event);
     Py_DECREF(join->event);
-    if (join->status) { /* the work is queued and no producer waits for it, so its arrays are held */
+    if (join->status) { /* the work is queued and theirs does not wait for it, so hold its arrays */
         PyObject *batch = open_batch(frame->work.queue);
         for (Py_ssize_t i = 0; is_sound && i < frame->borrowed_count; i++)
             is_sound = !PyList_Append(FIXED(batch, batch, extras), frame->borrowed[i].owner);

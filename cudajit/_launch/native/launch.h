@@ -42,7 +42,7 @@ typedef struct {
     PyObject *launch_type, *kernel, *module, *context, *default_stream, *described;
     void *handle;
     bool fits;  /* whether its parameters are known, and a frame has room for them */
-    int words;  /* of 8 bytes, that they take. Each array among them takes at least one. */
+    int words;  /* their size in units of 8 bytes, and so the most arrays that they can have */
     int device; /* where other libraries' arrays may be, or -1 */
     unsigned most_threads, largest_block[3], largest_grid[3];
     Slot slots[];
@@ -91,13 +91,13 @@ typedef struct {
     int64_t strides[MOST_AXES]; /* in bytes, if it is not contiguous */
 } Array;
 
-/* How a stream is named to an allocator that is told of it without the GIL. */
+/* What PyTorch's allocator must still be told, once the GIL is released: which stream is in use. */
 typedef struct {
     bool is_due;
     int64_t stream_id;
 } Notice;
 
-/* PyTorch or CuPy. */
+/* A library whose arrays are read here: PyTorch or CuPy. */
 typedef struct Producer {
     /* Describes a value whose elements suit the slot, and returns a new reference to its owner. */
     PyObject *(*read)(PyObject *value, const Slot *slot, int device, Array *array);
@@ -115,7 +115,8 @@ Prepared *prepared_new(Plan *plan, PyObject *stream);
 
 /* frame.c */
 /* Puts the arguments of a call in the order of the parameters, if that is plain to see. */
-bool frame_arrange(const Plan *plan, PyObject *const *arguments, PyObject *names, PyObject **arranged);
+bool frame_arrange(
+    const Plan *plan, PyObject *const *arguments, PyObject *names, PyObject **arranged);
 bool frame_pack(Frame *frame, PyObject *const *arguments);
 bool pack(Frame *frame, const Slot *slot, PyObject *value, unsigned char *target);
 bool copy_bytes(const Slot *slot, PyObject *value, unsigned char *target);
@@ -128,13 +129,14 @@ bool pack_view(Frame *frame, const Slot *slot, PyObject *value, unsigned char *t
 bool pack_tensor_map(Frame *frame, const Slot *slot, PyObject *map, unsigned char *target);
 
 /* arrays.c */
-extern const Slot any_elements;
+extern const Slot any_elements; /* takes every dtype */
 bool producer_add(PyTypeObject *type, const Producer *producer);
 bool is_array(PyObject *value);
 /* Describes a Buffer or a known library's array, and holds it. `value` may be a wrapped one. */
 bool array_read(Frame *frame, const Slot *slot, PyObject *value, Array *array, bool *is_strided);
-/* These two consume a new reference, or NULL. */
-bool slot_takes_dtype(const Slot *slot, PyObject *dtype, int64_t *itemsize);
+/* Whether a known library's array has elements that suit the slot. Gives their size too. */
+bool slot_takes_dtype_of(const Slot *slot, PyObject *value, int64_t *itemsize);
+/* Consumes a new reference to a tuple, or NULL. */
 bool read_axes(PyObject *numbers, int64_t *axes, int *rank);
 
 /* pytorch.c and cupy.c */

@@ -14,7 +14,8 @@ static PyObject *part_named(PyObject *named, const char *name, PyTypeObject *typ
 }
 
 /* The parts live as long as the process. */
-static PyObject *connect_parts(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(given), PyObject *named)
+static PyObject *connect_parts(
+    PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(given), PyObject *named)
 {
     struct Facade found;
     PyObject *entry_of = named ? PyDict_GetItemString(named, "entry_of") : NULL;

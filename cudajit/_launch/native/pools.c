@@ -6,12 +6,12 @@
 #include <pthread.h>
 #include <unistd.h>
 
-enum { RELAXED = 2, OUT_OF_MEMORY = 2 };
+enum { CAPTURE_MODE_RELAXED = 2, ERROR_OUT_OF_MEMORY = 2 }; /* the driver's */
 
 /* Sets a slot of an object that no other code has seen yet. */
 #define FILL(object, class, field, value) (FIXED(object, class, field) = Py_NewRef(value))
 
-static uint64_t process; /* asking the kernel each time would be a tenth of a free */
+static uint64_t process; /* its id: getpid would take a tenth of a free's time */
 
 static void note_process(void)
 {
@@ -24,7 +24,7 @@ bool pools_start(void)
     return !pthread_atfork(NULL, NULL, note_process);
 }
 
-/* Using a stream as Queue.visit does: no capture of ours begins meanwhile, and none is under way. */
+/* Using a stream as Queue.visit does: no capture of ours is under way, or begins meanwhile. */
 typedef struct {
     PyObject *queue, *memory; /* borrowed; the memory is the visitor */
     void *stream;
@@ -40,15 +40,17 @@ static bool visit_begin(Visit *visit, PyObject *memory)
     PyObject *queue = FIXED(memory, pooled, home);
     *visit = (Visit){queue, memory, (void *)(uintptr_t)word_of(FIXED(queue, queue, address)),
         DRIVER(cuStreamIsCapturing), DRIVER(cuThreadExchangeStreamCaptureMode),
-        context_check_of(FIXED(memory, resource, context)), RELAXED};
+        context_check_of(FIXED(memory, resource, context)), CAPTURE_MODE_RELAXED};
     return !PyDict_SetItem(FIXED(queue, queue, visitors), memory, Py_None) && visit->exchange_mode
-        && !PySet_Size(FIXED(queue, queue, barred_by)) && slot_is(queue, AT(queue, capture), Py_None);
+        && !PySet_Size(FIXED(queue, queue, barred_by))
+        && slot_is(queue, AT(queue, capture), Py_None);
 }
 
 /* Needs no GIL. If true, the thread is in the relaxed mode, and must exchange that back. */
 static bool visit_is_allowed(Visit *visit)
 {
-    return context_is_current(&visit->context) && is_not_captured(visit->is_capturing, visit->stream)
+    return context_is_current(&visit->context)
+        && is_not_captured(visit->is_capturing, visit->stream)
         && !visit->exchange_mode(&visit->mode);
 }
 
@@ -60,7 +62,7 @@ static void visit_end(const Visit *visit)
     PyErr_Restore(type, error, traceback);
 }
 
-/* The end of `release`. */
+/* Takes the memory out of the batches that have it, as `release` does at its end. */
 static bool leave_batches(PyObject *memory)
 {
     PyObject *users = FIXED(memory, resource, users);
@@ -197,7 +199,7 @@ static bool enter_allocation(PyObject *memory)
     return is_entered;
 }
 
-/* Gives the memory its address, and the share its memory. Returns as a Quick does. */
+/* Gives the memory its address, and the share its memory. Returns None, NULL or DECLINED. */
 static PyObject *allocate(PyObject *memory, Share *share)
 {
     cuMemAllocAsync_t allocate = DRIVER(cuMemAllocAsync);
@@ -217,7 +219,7 @@ static PyObject *allocate(PyObject *memory, Share *share)
         && (FIXED(memory, resource, address) = PyLong_FromUnsignedLong(address))
         && (share->memory = Py_NewRef(memory)) && enter_allocation(memory);
     visit_end(&visit);
-    if (!is_asked || status == OUT_OF_MEMORY) /* Python makes room */
+    if (!is_asked || status == ERROR_OUT_OF_MEMORY) /* Python makes room */
         return DECLINED;
     if (status)
         return PyObject_CallFunction(facade.check, "is", status, "cuMemAllocAsync");
@@ -297,7 +299,8 @@ static PyObject *dtype_of(PyObject *given)
 }
 
 /* Only our own Stream class says by itself which context is meant. */
-static PyObject *make(PyObject *buffer, PyObject *given_shape, PyObject *given_dtype, PyObject *stream)
+static PyObject *init_buffer(
+    PyObject *buffer, PyObject *given_shape, PyObject *given_dtype, PyObject *stream)
 {
     PyObject *claim = is_a(stream, facade.owner_type) ? slot_get(stream, AT(owner, _claim)) : NULL;
     PyObject *outcome = DECLINED;
@@ -321,7 +324,7 @@ static PyObject *make(PyObject *buffer, PyObject *given_shape, PyObject *given_d
 PyObject *quick_buffer(PyObject *const *values)
 {
     bool is_plain = is_a(values[0], facade.buffer_type) && values[3] == facade.names.device;
-    return is_plain ? make(values[0], values[1], values[2], values[4]) : DECLINED;
+    return is_plain ? init_buffer(values[0], values[1], values[2], values[4]) : DECLINED;
 }
 
 PyObject *quick_empty(PyObject *const *values)
@@ -329,7 +332,7 @@ PyObject *quick_empty(PyObject *const *values)
     if (values[2] == Py_None)
         return DECLINED;
     PyObject *buffer = new_object((PyTypeObject *)values[3]);
-    PyObject *outcome = buffer ? make(buffer, values[0], values[1], values[2]) : NULL;
+    PyObject *outcome = buffer ? init_buffer(buffer, values[0], values[1], values[2]) : NULL;
     if (outcome == Py_None) {
         Py_DECREF(outcome);
         return buffer;

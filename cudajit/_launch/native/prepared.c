@@ -35,6 +35,7 @@ static PyObject *launch_in_python(
     return result;
 }
 
+/* Has Python raise a failed launch's error, or repeat the launch in the right context. */
 static PyObject *recover(Prepared *self, PyObject *const *arguments, int status)
 {
     PyObject *launcher = launcher_of(self), *result = NULL;
@@ -61,7 +62,8 @@ static inline bool choose_stream(const Prepared *self, Frame *frame, Join *join,
     if (self->stream == Py_None)
         return theirs ? work_on_handle(work, theirs) : work_on(work, self->plan->default_stream);
     return work_on(work, self->stream)
-        && (!producer || (producer->entrust(frame, theirs, notice) && join_prepare(join, work, theirs)));
+        && (!producer
+            || (producer->entrust(frame, theirs, notice) && join_prepare(join, work, theirs)));
 }
 
 /* Returns DECLINED if nothing was queued, and Python should have the launch. */
@@ -165,7 +167,10 @@ static PyObject *prepared_launcher(PyObject *self, void *Py_UNUSED(closure))
     return Py_XNewRef(launcher_of((Prepared *)self));
 }
 
-static PyGetSetDef prepared_attributes[] = {{"_launcher", prepared_launcher, NULL, NULL, NULL}, {0}};
+static PyGetSetDef prepared_attributes[] = {
+    {"_launcher", prepared_launcher, NULL, NULL, NULL},
+    {0},
+};
 
 PyTypeObject PreparedType = {
     PyVarObject_HEAD_INIT(NULL, 0)

@@ -46,7 +46,7 @@ typedef struct {
     PyCFunction direct; /* if it is written in C */
 } Method;
 
-/* DLPack tells neither of a pending negation or conjugation, nor of the storage. */
+/* DLPack's table, and the ways to ask for what it does not tell. */
 typedef struct {
     const Exchange *exchange;
     Internals cpp;
@@ -69,7 +69,7 @@ static inline PyObject *ask(const Method *method, PyObject *object)
                           : PyObject_CallOneArg(method->callable, object);
 }
 
-/* Returns how many bytes lie from its first element to the end of its last, or 0 to leave it. */
+/* Returns how many bytes lie from its first element to the end of its last, or 0 to decline. */
 static uint64_t read_layout(const Tensor *tensor, Array *array)
 {
     int64_t count = 1, last = 0;
@@ -79,7 +79,8 @@ static uint64_t read_layout(const Tensor *tensor, Array *array)
     if (array->wants_axes && array->rank > MOST_AXES)
         return 0;
     for (int axis = tensor->ndim - 1; axis >= 0; axis--) {
-        int64_t length = tensor->shape[axis], step = tensor->strides ? tensor->strides[axis] : count;
+        int64_t length = tensor->shape[axis];
+        int64_t step = tensor->strides ? tensor->strides[axis] : count;
         if (!length || step < 0)
             return 0;
         if (array->wants_axes) {
@@ -101,12 +102,10 @@ static bool holds_elements(const Slot *slot, PyObject *value, const Tensor *tens
         return tensor->code == slot->dlpack_code && tensor->bits == 8 * slot->itemsize
             && tensor->lanes == 1;
     }
-    PyObject *theirs = PyObject_GetAttr(value, facade.names.dtype);
-    PyObject *ours = theirs ? look_up(facade.array_dtypes, theirs) : NULL;
-    Py_XDECREF(theirs);
-    return slot_takes_dtype(slot, ours, &array->itemsize);
+    return slot_takes_dtype_of(slot, value, &array->itemsize);
 }
 
+/* A negation or a conjugation may be pending, which the memory does not show. */
 static inline bool holds_its_values(const Torch *torch, PyObject *value, const Tensor *tensor)
 {
     return (torch->cpp.is_neg ? !torch->cpp.is_neg(CPP_OBJECT(value))
@@ -129,7 +128,7 @@ static inline bool storage_reaches(const Torch *torch, PyObject *storage, uint64
     return start && room <= INT64_MAX && end <= start + room; /* a symbolic size is negative */
 }
 
-/* A storage from DLPack or the like is not, and cannot be resized. */
+/* Whether PyTorch's allocator owns it. A storage from DLPack or the like cannot be resized. */
 static inline bool is_the_allocators(const Torch *torch, PyObject *storage)
 {
     return torch->cpp.resizable_offset ? STORAGE_FIELD(bool, storage, torch->cpp.resizable_offset)
@@ -142,8 +141,9 @@ static PyObject *read_tensor(PyObject *value, const Slot *slot, int device, Arra
     Tensor tensor;
     uint64_t nbytes;
     if (torch->exchange->describe(value, &tensor) || tensor.device_type != DLPACK_CUDA
-        || tensor.device_id != device || !tensor.data || !holds_elements(slot, value, &tensor, array)
-        || !(nbytes = read_layout(&tensor, array)) || !holds_its_values(torch, value, &tensor))
+        || tensor.device_id != device || !tensor.data
+        || !holds_elements(slot, value, &tensor, array) || !(nbytes = read_layout(&tensor, array))
+        || !holds_its_values(torch, value, &tensor))
         return NULL;
     PyObject *storage = ask(&torch->untyped_storage, value);
     if (!(storage && Py_IS_TYPE(storage, torch->storage_type)
@@ -170,7 +170,8 @@ static bool find_stream_id(int device, void *handle, int64_t *id)
     if (handle != last.handle) {
         PyObject *stream = stream_object(device, handle);
         uint64_t found;
-        bool is_found = stream && to_unsigned(PyObject_GetAttr(stream, facade.names.stream_id), &found);
+        bool is_found =
+            stream && to_unsigned(PyObject_GetAttr(stream, facade.names.stream_id), &found);
         Py_XDECREF(stream);
         if (!is_found)
             return false;
@@ -220,7 +221,8 @@ static Method method_of(PyTypeObject *type, PyObject *callable)
     return method;
 }
 
-static int read_address(PyObject *number, void *pointer)
+/* A converter for PyArg_ParseTuple. */
+static int to_pointer(PyObject *number, void *pointer)
 {
     void *address = PyLong_AsVoidPtr(number);
     memcpy(pointer, &address, sizeof address);
@@ -233,7 +235,7 @@ PyObject *pytorch_add(PyObject *Py_UNUSED(module), PyObject *arguments)
     PyObject *capsule, *is_neg, *is_conj, *untyped_storage, *data_ptr, *nbytes, *resizable;
     Internals cpp;
     if (!PyArg_ParseTuple(arguments, "O!O(O&O&nnn)(OOO)(O!OOO)", &PyType_Type, &type, &capsule,
-            read_address, &cpp.is_neg, read_address, &cpp.record_stream, &cpp.data_offset,
+            to_pointer, &cpp.is_neg, to_pointer, &cpp.record_stream, &cpp.data_offset,
             &cpp.nbytes_offset, &cpp.resizable_offset, &is_neg, &is_conj, &untyped_storage,
             &PyType_Type, &storage_type, &data_ptr, &nbytes, &resizable))
         return NULL;
@@ -247,9 +249,10 @@ PyObject *pytorch_add(PyObject *Py_UNUSED(module), PyObject *arguments)
     Torch *torch = PyMem_RawMalloc(sizeof *torch);
     if (!torch)
         return PyErr_NoMemory();
-    *torch = (Torch){exchange, cpp, (PyTypeObject *)Py_NewRef(storage_type), method_of(type, is_neg),
-        method_of(type, is_conj), method_of(type, untyped_storage), method_of(storage_type, data_ptr),
-        method_of(storage_type, nbytes), method_of(storage_type, resizable)};
+    *torch = (Torch){exchange, cpp, (PyTypeObject *)Py_NewRef(storage_type),
+        method_of(type, is_neg), method_of(type, is_conj), method_of(type, untyped_storage),
+        method_of(storage_type, data_ptr), method_of(storage_type, nbytes),
+        method_of(storage_type, resizable)};
     atomic_store(&known_torch, torch);
     return producer_add(type, &producer) ? Py_NewRef(Py_None) : NULL;
 }

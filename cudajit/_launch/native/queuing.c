@@ -53,7 +53,8 @@ PyObject *quick_record(PyObject *const *values)
 static PyObject *copy_spans(PyObject *target, PyObject *source, PyObject *stream, PyObject *result)
 {
     cuMemcpyAsync_t copy = DRIVER(cuMemcpyAsync);
-    uint64_t to = word_of(FIXED(target, span, address)), from = word_of(FIXED(source, span, address));
+    uint64_t to = word_of(FIXED(target, span, address));
+    uint64_t from = word_of(FIXED(source, span, address));
     uint64_t nbytes = word_of(FIXED(target, span, nbytes));
     bool overlap = (to > from ? to - from : from - to) < nbytes;
     if (!copy || !nbytes || overlap || word_of(FIXED(source, span, nbytes)) != nbytes
@@ -75,7 +76,8 @@ static PyObject *copy_spans(PyObject *target, PyObject *source, PyObject *stream
 }
 
 /* Without a stream, a copy waits, which dwarfs what Python adds. */
-static PyObject *copy_buffers(PyObject *target, PyObject *source, PyObject *stream, PyObject *result)
+static PyObject *copy_buffers(
+    PyObject *target, PyObject *source, PyObject *stream, PyObject *result)
 {
     if (stream == Py_None || !is_a(target, facade.buffer_type) || !is_a(source, facade.buffer_type))
         return DECLINED;

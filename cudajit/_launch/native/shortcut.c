@@ -60,7 +60,9 @@ static PyObject *shortcut_call(
     PyObject *result = is_bound ? self->quick(values) : DECLINED;
     if (result != DECLINED)
         return result;
-    return forget_refusal() ? PyObject_Vectorcall(self->head.function, arguments, count, named) : NULL;
+    if (!forget_refusal())
+        return NULL;
+    return PyObject_Vectorcall(self->head.function, arguments, count, named);
 }
 
 static PyObject *shortcut_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(named))

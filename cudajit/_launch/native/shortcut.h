@@ -1,4 +1,4 @@
-/* A Shortcut stands in for one of the façade's functions or methods, and makes its plainest calls. */
+/* A Shortcut stands in for a function or a method of the façade, and makes its plainest calls. */
 
 #ifndef SHORTCUT_H
 #define SHORTCUT_H

@@ -8,9 +8,10 @@ static bool pack_by_name(Frame *frame, const Slot *slot, PyObject *fields, unsig
 {
     bool is_packed = slot->member_count && PyDict_GET_SIZE(fields) == slot->member_count;
     memset(target, 0, (size_t)slot->size);
-    for (const Slot *it = slot->members; is_packed && it < slot->members + slot->member_count; it++) {
-        PyObject *value = look_up(fields, it->name);
-        is_packed = value && pack(frame, it, value, target + it->offset);
+    for (Py_ssize_t i = 0; is_packed && i < slot->member_count; i++) {
+        const Slot *member = &slot->members[i];
+        PyObject *value = look_up(fields, member->name);
+        is_packed = value && pack(frame, member, value, target + member->offset);
         Py_XDECREF(value);
     }
     return is_packed;
@@ -22,7 +23,8 @@ static bool has_an_item_for_each_field(const Slot *slot, PyObject *items)
     bool has = slot->member_count > 1 && PyTuple_GET_SIZE(items) == slot->member_count;
     for (Py_ssize_t i = 0; has && i < slot->member_count; i++) {
         PyObject *item = PyTuple_GET_ITEM(items, i);
-        has = slot->members[i].kind != STRUCT || PyTuple_CheckExact(item) || PyDict_CheckExact(item);
+        has = slot->members[i].kind != STRUCT || PyTuple_CheckExact(item)
+            || PyDict_CheckExact(item);
     }
     return has;
 }
@@ -42,7 +44,8 @@ static bool pack_in_order(Frame *frame, const Slot *slot, PyObject *items, unsig
 
 static bool pack_encoded(Frame *frame, const Slot *slot, PyObject *value, unsigned char *target)
 {
-    PyObject *encoded = PyObject_Vectorcall(slot->encode, (PyObject *[]){value, slot->ctype}, 2, NULL);
+    PyObject *encoded =
+        PyObject_Vectorcall(slot->encode, (PyObject *[]){value, slot->ctype}, 2, NULL);
     bool is_packed = !encoded                 ? false
         : PyDict_CheckExact(encoded)          ? pack_by_name(frame, slot, encoded, target)
         : is_a(encoded, facade.mapped_type)   ? pack_tensor_map(frame, slot, encoded, target)

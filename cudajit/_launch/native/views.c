@@ -101,6 +101,7 @@ bool pack_tensor_map(Frame *frame, const Slot *slot, PyObject *map, unsigned cha
     return array_read(frame, &any_elements, FIXED(map, mapped, _array), &array, &is_strided)
         && is_number(Py_NewRef(PyTuple_GET_ITEM(place, 0)), array.address)
         && are_the_axes(PyTuple_GET_ITEM(place, 1), array.shape, array.rank)
-        && (array.is_contiguous ? strides == Py_None : are_the_axes(strides, array.strides, array.rank))
+        && (array.is_contiguous ? strides == Py_None
+                                : are_the_axes(strides, array.strides, array.rank))
         && copy_bytes(slot, FIXED(map, mapped, _data), target);
 }

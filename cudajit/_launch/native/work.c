@@ -65,9 +65,10 @@ PyObject *stream_claim_of(PyObject *value, PyObject *context)
     return claim;
 }
 
-/* Has Python keep the operands, and notes their batch. Once the work is queued, the shares go
- * along: to the open batch first, in case a Ctrl-C stops Python, which then drops them where it can
- * put off a free that waits. */
+/* Has Python keep the operands, and notes their batch.
+ *
+ * If the work is queued already, our shares are given away too. Python drops them, since it can put
+ * off a free that would wait. The open batch holds them meanwhile, in case of a Ctrl-C. */
 static bool keep_in_python(Work *work, bool is_queued)
 {
     PyObject *claims = PyList_New(work->count), *shares = PyList_New(work->count), *batch = NULL;
@@ -107,10 +108,10 @@ bool work_keep(Work *work)
 /* Whether another thread has sealed the batch, or closed an operand, during the driver's call. */
 static bool was_disturbed(const Work *work)
 {
-    bool was_disturbed = !is_exactly(open_batch(work->queue), work->batch);
+    bool has_changed = !is_exactly(open_batch(work->queue), work->batch);
     for (Py_ssize_t i = 0; i < work->count; i++)
-        was_disturbed |= !is_open(work->held[i].claim);
-    return was_disturbed;
+        has_changed |= !is_open(work->held[i].claim);
+    return has_changed;
 }
 
 bool work_end(Work *work, bool is_queued)

@@ -7,7 +7,7 @@
 
 #include "facade.h"
 
-enum { PER_THREAD = 2 };
+enum { PER_THREAD = 2 }; /* CU_STREAM_PER_THREAD, the last of the special handles */
 
 /* A claim, and the share of its resource that a call has taken. */
 typedef struct {
@@ -49,7 +49,8 @@ static inline bool is_live_in(PyObject *resource, PyObject *context)
 /* Takes a share, if the claim is open and of the work's context. */
 static inline bool work_hold(Work *work, PyObject *claim)
 {
-    Held held = {Py_NewRef(claim), slot_get(claim, AT(claim, share)), FIXED(claim, claim, resource)};
+    Held held = {
+        Py_NewRef(claim), slot_get(claim, AT(claim, share)), FIXED(claim, claim, resource)};
     work->held[work->count++] = held;
     return held.share != Py_None && is_live_in(held.resource, work->context);
 }
