@@ -176,6 +176,11 @@ def test_a_view_with_other_numbers_inside_gets_no_plain_fields(program, offsets)
     assert views.fields(ctype, data, [(offset, index) for offset in offsets]) == ()
 
 
+def test_nor_does_a_type_that_is_no_view(program):
+    data, _ = program.signature("right").parameters[0].type.fields
+    assert views.fields(program.signature("nested").parameters[0].type, data, []) == ()
+
+
 def test_none_and_an_empty_array_are_empty_views(send):
     assert send("span", None) == send("span", cudajit.empty(0, "float32")) == bytes(16)
     assert send("any", cudajit.empty((0, 3), "float32"))[8:16] == struct.pack("<2i", 0, 3)
@@ -205,6 +210,8 @@ def test_a_numpy_view_of_pinned_memory_is_an_array_whatever_its_size(send):
     pinned = cudajit.pinned((2, 2), "float32")
     assert send("span", np.asarray(pinned)) == struct.pack("<QQ", pinned.handle, 4)
     assert send("any", np.asarray(pinned).T) == struct.pack("<Q4i", pinned.handle, 2, 2, 1, 2)
+    with pytest.raises(TypeError, match="float32, got one of uint64"):
+        send("span", np.asarray(pinned.view("uint64")))
 
 
 def test_so_is_one_without_axes_that_has_the_views_own_size(send):

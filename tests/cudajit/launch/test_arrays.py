@@ -92,6 +92,14 @@ def test_another_devices_memory_needs_peer_access(echo):
         assert echo("float*", buffer) == struct.pack("<Q", buffer.handle)
 
 
+def test_another_contexts_memory_on_the_same_device_is_refused(fake, saxpy):
+    with cudajit.Context():
+        foreign = cudajit.empty(4, "float32")
+    fake.fail("cuPointerGetAttribute", cudajit.driver.CUDA_ERROR_INVALID_VALUE)
+    with pytest.raises(ValueError, match=r"argument 2 \(x\).*belongs to another context"):
+        saxpy[0][1, 1](2.0, foreign, None, 4)
+
+
 @pytest.mark.parametrize("in_full", [False, True])
 def test_a_launch_keeps_its_buffers_and_its_module(fake, load, in_full):
     kernel, _ = load("__global__ void fill(float* x) {}", "fill")
@@ -215,3 +223,8 @@ def test_another_kernels_signature_is_refused(fake, saxpy):
     fake.watch_launches(4, 8)
     with pytest.raises(ValueError, match="not the signature of scale, whose parameters have 4, 8"):
         cudajit.Module(PTX).function("scale", saxpy[0].signature)
+
+
+def test_so_is_a_signature_as_text(saxpy):
+    with pytest.raises(TypeError, match=r"expected what Program\.signature returns"):
+        cudajit.Module(PTX).function("scale", str(saxpy[0].signature))

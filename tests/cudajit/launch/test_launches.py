@@ -267,3 +267,12 @@ def test_a_copy_shares_the_kernel(saxpy):
         == [copy.copy(kernel), copy.copy(launch)]
         == [kernel, launch]
     )
+
+
+def test_a_launch_that_fails_since_other_code_has_reset_the_context_says_so(fake, saxpy):
+    launch = saxpy[0][1, 1]
+    launch(2.0, None, None, 4)
+    cudajit.driver.cuDevicePrimaryCtxReset(0)
+    fake.fail("cuLaunchKernelEx", cudajit.driver.CUDA_ERROR_CONTEXT_IS_DESTROYED)
+    with pytest.raises(cudajit.ClosedError, match="reset or destroyed by other code"):
+        launch(2.0, None, None, 4)

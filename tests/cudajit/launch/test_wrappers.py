@@ -103,6 +103,11 @@ def test_a_tensor_map_gives_the_driver_its_axes_from_last_to_first(memory):
         pickle.dumps(made)
 
 
+def test_an_axis_of_one_element_may_have_any_stride(memory):
+    row = InterfaceArray(memory.handle, shape=(1, 5))
+    assert struct.unpack_from("<3Q", bytes(tensor_map(row, (1, 4))), 48) == (5, 1, 16)
+
+
 @pytest.mark.parametrize(
     ("dtype", "name"),
     [("bfloat16", "BFLOAT16"), ("float8_e4m3fn", "UINT8"), ("int16", "UINT16"), ("int64", "INT64")],
