@@ -237,8 +237,13 @@ class Buffer(Owner, Spanning):
         Keep this buffer until the other process has closed its own.
         """
         resource, address = self._claim.resource, self.handle
-        if self.kind != "device" or resource.home or not resource.nbytes:
+        if self.kind != "device" or resource.home:
             raise ValueError("only device memory that was allocated without a stream can be shared")
+        if not resource.nbytes:
+            raise ValueError(
+                "this buffer has no allocation to share: it is empty, a module's variable, "
+                "or another process's"
+            )
         opaque = self._claim.call(cu.cuIpcGetMemHandle, resource.address)
         layout = address - resource.address, self.shape, self.dtype
         return IpcHandle("buffer", bytes(opaque), *layout, os.getpid())

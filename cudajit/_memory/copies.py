@@ -48,6 +48,9 @@ def with_host(span: Span, array: Any, stream: StreamClaim, inward: bool) -> None
         check_match(span, dtype, memory.nbytes, inward)
     if not nbytes:
         return
+    # The array may be a view of this very buffer, if the host can reach that.
+    if span.kind != "device" and not moves_anything(span.address, host.address_of(memory), nbytes):
+        return
     arguments: tuple[Any, ...]
     if inward:
         arguments = cu.cuMemcpyHtoDAsync, span.address, memory, nbytes, queue.address
@@ -75,6 +78,7 @@ def _is_raw(dtype: DType, other: DType) -> bool:
 
 
 def moves_anything(first: int, second: int, nbytes: int) -> bool:
+    """Say whether a copy between two addresses has an effect. Refuse one whose sides overlap."""
     if 0 < abs(first - second) < nbytes:
         raise ValueError("the source and the target overlap: copy through another buffer")
     return nbytes > 0 and first != second

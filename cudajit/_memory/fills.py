@@ -7,7 +7,7 @@ from typing import Any
 
 from cudajit._memory.spans import Span
 from cudajit._ownership.streams import StreamClaim
-from cudajit._types.dtypes import BY_NAME, DType
+from cudajit._types.dtypes import BY_NAME, DType, record_of
 from cudajit._types.floats import FORMATS
 from cudajit._types.signature import CType
 from cudajit._types.values import encode
@@ -45,9 +45,23 @@ def _encode(value: Any, dtype: DType) -> bytes:
     if getattr(value, "ndim", 0):
         raise TypeError("fill takes one value: copy an array with copy_from")
     if dtype.name not in BY_NAME:
-        if "numpy" not in sys.modules or not isinstance(value, tuple | sys.modules["numpy"].void):
-            raise TypeError(f"fill a buffer of {dtype} with a tuple, or with the bytes of one item")
-        return bytes(sys.modules["numpy"].array(value, dtype.dtype).tobytes())
+        return _encode(_record_bytes(value, dtype), dtype)
     if dtype.name.startswith("float8") and dtype.name not in (*FORMATS, "float8_e8m0fnu"):
         raise TypeError(f"fill a buffer of {dtype} with the byte of one item")
     return encode(value, CType(dtype.name, "opaque", dtype.itemsize, dtype.itemsize, dtype.name))
+
+
+def _record_bytes(value: Any, dtype: DType) -> bytes:
+    """Return the bytes of one item of a buffer of records, or of raw bytes such as ``V8``."""
+    numpy, record = sys.modules.get("numpy"), record_of(dtype)
+    if numpy and isinstance(value, numpy.void):
+        if record is None or value.dtype.names is None or value.dtype == record:
+            return bytes(value.tobytes())
+        value = value.item()  # NumPy checks that a tuple's numbers fit, but not another record's
+    if not numpy or record is None:
+        raise TypeError(f"fill a buffer of {dtype} with the bytes of one item")
+    if not isinstance(value, tuple):
+        raise TypeError(f"fill a buffer of {dtype} with a tuple, or with the bytes of one item")
+    item = numpy.zeros((), record)  # or its padding could hold anything
+    item[()] = value
+    return bytes(item.tobytes())

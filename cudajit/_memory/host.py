@@ -64,11 +64,13 @@ def _memory(array: Any) -> memoryview:
 
 def _dtype_of(memory: memoryview) -> DType:
     order, code = memory.format[:-1], memory.format[-1]
-    if code == "O":
+    # A record's format names its fields between colons.
+    codes = re.sub(":[^:]*:", "", memory.format) if ":" in order else memory.format
+    if "O" in codes:
         raise TypeError("the array holds Python objects, not data")
     if code in _KINDS and order in ("", "@", "=", "<", ">"):
         return as_dtype(f"{order.strip('@')}{_KINDS[code]}{memory.itemsize}")
-    if ">" in re.sub(":[^:]*:", "", memory.format):  # without the names of its fields
+    if ">" in codes:
         raise TypeError("the array has big-endian fields, and GPUs are little-endian")
     return as_dtype(f"V{memory.itemsize}")
 

@@ -17,6 +17,7 @@ from cudajit import driver as cu
 pytestmark = [pytest.mark.usefixtures("driver"), pytest.mark.release]
 
 RECORD = np.dtype([("a", "u1"), ("b", "<i2")])
+PADDED = np.dtype([("On", "u1"), ("count", "<i4")], align=True)
 KINDS = {
     "device": cudajit.empty,
     "pinned": cudajit.pinned,
@@ -32,6 +33,7 @@ def test_round_trip(shape, dtype):
     host = np.arange(np.prod(shape, dtype=int)).astype(dtype).reshape(shape)
     buffer = cudajit.to_device(host)
     assert (buffer.shape, buffer.nbytes, buffer.size) == (shape, host.nbytes, host.size)
+    assert not shape or len(buffer) == len(host)
     np.testing.assert_array_equal(buffer.to_numpy(), host, strict=True)
     assert buffer.to_bytes() == host.tobytes()
 
@@ -128,6 +130,15 @@ def test_a_host_array_cannot_be_resized_under_a_copy():
         (lambda x: x.fill(2**31), OverflowError, "out of range"),
         (lambda x: x.fill(1.5), TypeError, "integer"),
         (lambda x: x.fill(b"abc"), ValueError, "4 bytes"),
+        (lambda x: x.view("V8").fill(()), TypeError, "V8 with the bytes of one item"),
+        (lambda x: x.view("V2").fill((b"ab", b"cd")), TypeError, "bytes of one item"),
+        (lambda x: x.view("V2").fill(np.void(b"abc")), ValueError, "2 bytes, not 3"),
+        (lambda x: x.view(PADDED).fill(0), TypeError, "with a tuple"),
+        (lambda x: x.view(PADDED).fill(np.array([(256, 0)], "i8,i8")[0]), OverflowError, "256"),
+        (lambda x: x.view("float8_e4m3b11fnuz").fill(1.0), TypeError, "the byte of one item"),
+        (lambda x: x.copy_to((ctypes.py_object * 2)()), TypeError, "Python objects"),
+        (lambda x: x.copy_to(memoryview(np.zeros(1, "O,i8"))), TypeError, "Python objects"),
+        (lambda x: len(x[0]), TypeError, "no length"),
         (lambda x: x[4], IndexError, "outside"),
         (lambda x: x[2:5], IndexError, "outside"),
         (lambda x: x[-5:], IndexError, "outside"),
@@ -149,7 +160,10 @@ def test_a_host_array_cannot_be_resized_under_a_copy():
         (lambda x: cudajit.empty(1 << 50), cudajit.OutOfMemoryError, "cuMemAlloc"),
         (lambda x: cudajit.empty(1 << 64), OverflowError, "bytes"),
         (lambda x: cudajit.Buffer(1, kind="shared"), ValueError, "'pinned'"),
+        (lambda x: cudajit.Buffer(1, kind="pinned", stream=0), ValueError, "not 'pinned'"),
         (lambda x: cudajit.pinned(1).ipc_handle(), ValueError, "only device memory"),
+        (lambda x: cudajit.empty(0).ipc_handle(), ValueError, "it is empty"),
+        (lambda x: cudajit.register(bytearray()), ValueError, "empty array"),
         (lambda x: cudajit.register(np.zeros(9, "u1")[1:].view("f8")), ValueError, "aligned"),
     ],
 )
@@ -178,6 +192,20 @@ def test_a_fill_covers_its_view_and_no_more(dtype, value):
     buffer[1:12].fill(value)
     expected[1:12] = value
     assert buffer.to_bytes() == expected.tobytes()
+
+
+@pytest.mark.parametrize(
+    "value", [(1, 2), np.array([(1, 2)], RECORD)[0], np.void(b"\1\0\0\0\2\0\0\0")]
+)
+def test_a_fill_leaves_zeros_between_a_records_fields(value):
+    np.full(8, 255, "uint8")  # NumPy reuses the memory of small arrays
+    assert cudajit.empty(2, PADDED).fill(value).to_bytes() == b"\1\0\0\0\2\0\0\0" * 2
+
+
+def test_records_without_numpys_dtype_go_as_raw_bytes():
+    records = np.array([(1, 2), (3, 4)], PADDED)
+    buffer = cudajit.to_device(memoryview(records))
+    assert (buffer.dtype, buffer.shape, buffer.to_bytes()) == ("V8", (2,), records.tobytes())
 
 
 def test_a_fill_rounds_to_types_that_numpy_lacks():
@@ -301,6 +329,16 @@ def test_stats_count_owners_and_not_views():
 def test_another_librarys_view_may_not_overlap_either():
     x = cudajit.to_device(np.arange(4, dtype="int32"))
     tail = SimpleNamespace(__cuda_array_interface__=x[1:].__cuda_array_interface__)
+    for copy in (x[:3].copy_from, x[:3].copy_to):
+        with pytest.raises(ValueError, match="overlap"):
+            copy(tail)
+    assert x[1:].copy_from(tail).to_numpy().tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("make", [cudajit.pinned, cudajit.managed])
+def test_nor_may_the_hosts_view_of_the_same_memory(make):
+    x = make(4, "int32").copy_from(np.arange(4, dtype="int32"))
+    tail = np.asarray(x)[1:]
     for copy in (x[:3].copy_from, x[:3].copy_to):
         with pytest.raises(ValueError, match="overlap"):
             copy(tail)
