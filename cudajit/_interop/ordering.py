@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ from cudajit._ownership import registry
 from cudajit._ownership.contexts import ContextState, Origin
 from cudajit._ownership.queues import LEGACY, PER_THREAD, is_out_of_use
 from cudajit._ownership.resources import Claim
-from cudajit._ownership.streams import StreamClaim, order
+from cudajit._ownership.streams import StreamClaim, capture_of, order
 from cudajit_bindings import Error
 from cudajit_bindings import driver as cu
 
@@ -32,6 +33,8 @@ def submit(
     """
     queue = stream.queue
     producers = _streams_to_join(stream, arrays)
+    if producers and not queue.capture and _join_their_capture(stream, producers):
+        producers = _streams_to_join(stream, arrays)  # a graph waits for nothing outside itself
     held = [
         (array.owner, array.nbytes)
         for array in arrays
@@ -48,6 +51,16 @@ def submit(
         raise
     finally:
         del share  # only now may the stream get its last mark
+
+
+def _join_their_capture(stream: StreamClaim, producers: Sequence[Place]) -> bool:
+    """Waiting for a stream that we capture puts the work in that graph, which must then own it."""
+    ours = stream.queue.context, stream.queue.address
+    for producer in producers:
+        if capture := capture_of(*producer):
+            stream.join(capture, functools.partial(order, ours, producer))
+            return True
+    return False
 
 
 def _between_joins(

@@ -71,14 +71,17 @@ class ContextState(Holder):
         share = self.share
         try:
             if share is not None and self.is_gone():
-                self.end("its context was reset or destroyed by other code")
-                self.forget_work()
+                self._end_as_gone()
         finally:
             del share  # or a traceback would hold it
         return not self.closed
 
+    def _end_as_gone(self) -> None:
+        self.end("its context was reset or destroyed by other code")
+        self.forget_work()
+
     def is_gone(self) -> bool:
-        """A reset leaves the handle as it was, and only the id tells."""
+        """Ask the driver whether it has ended. After a reset, only its id differs."""
         try:
             return cu.cuCtxGetId(self.address) != self.id
         except CudaError as error:
@@ -88,8 +91,10 @@ class ContextState(Holder):
         """Make a call during which the context stays alive."""
         share = self.share
         try:
-            if share is None or self.is_gone():
-                self.exists()
+            if share is None:
+                self.check()
+            elif self.is_gone():
+                self._end_as_gone()
                 self.check()
             return function(*arguments)
         finally:

@@ -12,7 +12,7 @@ from cudajit._ownership.contexts import ContextState, relaxed
 from cudajit._ownership.queues import Batch, Queue
 from cudajit._ownership.resources import Claim, Kind, Resource
 from cudajit._ownership.streams import FINISHED, StreamClaim
-from cudajit_bindings import ClosedError
+from cudajit_bindings import ClosedError, CudaError
 from cudajit_bindings import driver as cu
 
 _EVENT = Kind("event", "cuEventDestroy")
@@ -46,7 +46,18 @@ class EventClaim(Claim):
         flags = cu.CU_EVENT_RECORD_EXTERNAL if external else cu.CU_EVENT_RECORD_DEFAULT
         arguments = cu.cuEventRecordWithFlags, self.resource.address, queue.address, flags
         self.capture = weakref.ref(capture) if (capture := queue.capture) and not external else None
-        stream.submit(queue.call, arguments, (self,) if external else (), (), (self,))
+        try:
+            stream.submit(queue.call, arguments, (self,) if external else (), (), (self,))
+        except CudaError as error:
+            if self.resource.context is not queue.context:
+                error.add_note("An event is recorded only on a stream of its own context.")
+            _explain_external(error, external)
+            raise
+
+
+def _explain_external(error: CudaError, external: bool) -> None:
+    if external and error.status == cu.CUDA_ERROR_ILLEGAL_STATE:
+        error.add_note("external=True is only for a stream that is being captured.")
 
 
 def hold_up(stream: StreamClaim, event: Claim, external: bool) -> None:
@@ -55,9 +66,8 @@ def hold_up(stream: StreamClaim, event: Claim, external: bool) -> None:
     wait = functools.partial(wait_for, stream, event.resource.address, external, (event,))
     capture = event.capture() if event.capture and not external else None
     if isinstance(capture, Capture) and not capture.is_over and not stream.queue.capture:
-        wait = functools.partial(
-            stream.join, capture, wait
-        )  # waiting for its event joins a capture
+        # Waiting for an event of a capture makes the stream part of that capture.
+        wait = functools.partial(stream.join, capture, wait)
     event.unless_finished(wait)
 
 
@@ -87,8 +97,12 @@ def wait_for(
 ) -> None:
     flags = cu.CU_EVENT_WAIT_EXTERNAL if external else cu.CU_EVENT_WAIT_DEFAULT
     arguments = cu.cuStreamWaitEvent, stream.queue.address, event, flags
-    # A graph that waits for an outside event uses it at each launch.
-    stream.submit(stream.queue.call, arguments, claims if external else (), (), claims)
+    kept = claims if external else ()  # a graph waits for an outside event at each launch
+    try:
+        stream.submit(stream.queue.call, arguments, kept, (), claims)
+    except CudaError as error:
+        _explain_external(error, external)
+        raise
 
 
 def wait_for_stream(stream: StreamClaim, other: StreamClaim, external: bool = False) -> None:

@@ -46,7 +46,7 @@ class Contents:
 
     def __init__(self, capture: Capture, template: Claim) -> None:
         self.operands = _operands_of(capture)
-        self.template = template.resource.address, template.share
+        self.template = template.resource.address, template.share  # the `CUgraph`, and its keeper
 
 
 def _operands_of(capture: Capture) -> tuple[Foreign, ...]:
@@ -83,6 +83,8 @@ class _Recording:
 
     def begin(self) -> None:
         stream, address = self.stream, self.stream.queue.address
+        if stream.closed:  # by `discard`, since this claim is the recording's own
+            raise Error("this capture has ended: call stream.capture() again for each block")
         if not address:
             raise Error("the default stream cannot be captured: make a cudajit.Stream()")
         if stream.queue.capture or stream.call(cu.cuStreamIsCapturing, address):

@@ -81,12 +81,12 @@ class Queue:
         self.address, self.context = address, context
         self.handle_share, self.is_transient = handle_share, is_transient
         self.is_blocking: bool | None = None  # known for our own; others are asked when it matters
-        self.is_retired = False
+        self.is_retired = False  # whether its stream can get no more work from us
         self.batches = [Batch(self)]
         self.load = 0  # the weight of the operands that have come since the last mark
         self.capture: Batch | None = None  # the `Capture` that takes its operands, if any
         self.is_recording = False  # whether its work is certain to go to that capture
-        self.barred_by: set[Batch] = set()
+        self.barred_by: set[Batch] = set()  # the captures that keep visitors off the stream
         self.visitors: dict[object, None] = {}
         self.delimited = DelimitedEvents()
         self._thread = get_ident() if address > PER_THREAD else None
@@ -171,7 +171,7 @@ class Queue:
         """Use the stream's handle from any thread, unless it is gone or being captured.
 
         Meanwhile it is not destroyed, and no capture of ours begins. Says whether the action ran.
-        A transient stream needs a caller who vouches for it.
+        A transient stream is visited only if `is_vouched`: the caller knows its handle to be good.
         """
         visitor, context = object(), self.context
         try:
@@ -207,7 +207,7 @@ class Queue:
             self.context.marked.add(self)
 
     def mark_and_poll(self) -> None:
-        """For a caller who has been given the stream."""
+        """Do both, for a caller who was given the stream and so knows its handle to be good."""
         self.load = 0
         self.mark(is_vouched=True)
         self.poll()
@@ -237,7 +237,7 @@ class Queue:
         return finished
 
     def fence(self) -> int | None:
-        """Return an event that follows as much of the unfinished work as any can."""
+        """Mark the unfinished work if that can be done, and return the newest mark's event."""
         queuing(self.poll)
         self.mark()
         events = [event for batch in self.batches.copy() for event in batch.events if event]

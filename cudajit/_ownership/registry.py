@@ -54,7 +54,8 @@ class _Context(Resource):
 
     def try_to_free(self) -> None:
         state = self.context
-        if state.origin is Origin.PRIMARY and not state.closed:  # see `_register`
+        # Only a reset closes a primary context. This record lost the race in `_register`.
+        if state.origin is Origin.PRIMARY and not state.closed:
             state.end("it is a spare record")
             return
         state.closed = state.closed or "its context was collected"
@@ -63,7 +64,7 @@ class _Context(Resource):
                 state.end(state.closed)
                 return
             with contextlib.suppress(CudaError):  # ending a context is the cure for a faulted one
-                call_within(state.address, _wind_up, state)
+                call_within(state.address, relaxed, _wind_up, state)
             relaxed(self.free)
         finally:
             if state.has_ended:
@@ -90,7 +91,7 @@ def _wind_up(state: ContextState) -> None:
                 cu.cuEventSynchronize(event)
             if resource.kind.outlives_context:
                 resource.free_by(resource.kind.free)
-    except CudaError:  # an open capture forbids the wait, which graphs, unlike memory, do not need
+    except CudaError:  # a capture in it forbids the wait; graphs can be freed without one
         for resource in list(state.live):
             if resource.kind.outlives_context and not resource.nbytes:
                 resource.free_by(resource.kind.free)

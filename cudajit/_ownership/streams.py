@@ -28,7 +28,11 @@ known: dict[object, weakref.ref[StreamUse]] = {}
 
 
 class Lender:
-    """Keeps another library's stream object alive, and with `use` our use of its handle."""
+    """Keeps a borrowed stream's `owner`, which is the other library's object, alive.
+
+    `is_open` asks whether that library has not closed it. For a transient stream a lender is also
+    the share of a claim, and then its `use` is a share of the `StreamUse`.
+    """
 
     def __init__(self, owner: object, is_open: Callable[[], bool], use: object = None) -> None:
         self.owner, self.is_open, self.use = owner, is_open, use
@@ -143,7 +147,7 @@ class StreamClaim(Claim):
         return has_ended
 
     def join(self, capture: Capture, begin: Callable[[], object]) -> None:
-        """Give its work to a graph, from the driver call that `begin` makes."""
+        """Give its operands to a capture. `begin` makes the driver start capturing the stream."""
         queue = self.queue
         try:
             if queue.address and self.is_blocking():
@@ -207,7 +211,7 @@ def borrow(
     key: object = address
     if address == PER_THREAD:
         context = context or registry.current()
-        key, is_owned = (context.id, threading.get_ident()), False
+        key, is_owned = _per_thread_key(context), False
     stream = _known_stream(key) or _new_borrowed(address, context, key)
     use = stream.resource
     if not use.queue.is_transient:
@@ -219,8 +223,24 @@ def borrow(
     return StreamClaim(use, Lender(lender.owner, lender.is_open, stream.share))
 
 
+def capture_of(context: ContextState, address: int) -> Capture | None:
+    """Return the capture of ours that the stream with a handle is in, if any."""
+    use = _known_use(_per_thread_key(context) if address == PER_THREAD else address)
+    capture = use.queue.capture if use else None
+    return capture if isinstance(capture, Capture) else None
+
+
+def _per_thread_key(context: ContextState) -> object:
+    """One handle names another stream in each context and on each thread."""
+    return context.id, threading.get_ident()
+
+
+def _known_use(key: object) -> StreamUse | None:
+    return entry() if (entry := known.get(key)) else None
+
+
 def _known_stream(key: object) -> StreamClaim | None:
-    use = entry() if (entry := known.get(key)) else None
+    use = _known_use(key)
     if not use or not (share := use.share()) or use.context.closed:
         return None
     queue, context = use.queue, use.context

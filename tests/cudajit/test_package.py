@@ -90,6 +90,14 @@ def test_a_library_that_the_bindings_lack_is_named_when_it_is_used():
     assert "without the header of nvjitlink" in link
 
 
+def test_a_further_library_that_was_not_generated_says_how_to_get_it(monkeypatch):
+    monkeypatch.setattr("cudajit_bindings.OPTIONAL", ("cuabsent",))
+    with pytest.raises(ModuleNotFoundError, match="make generate LIBRARIES=cuabsent"):
+        from cudajit import cuabsent  # noqa: F401
+    with pytest.raises(AttributeError, match="make generate LIBRARIES=cuabsent"):
+        _ = cudajit.cuabsent
+
+
 def test_importing_loads_nothing_else():
     script = "import sys; old = set(sys.modules); import cudajit; print(set(sys.modules) - old)"
     assert python("-c", script).stdout == "{'cudajit'}\n"
@@ -144,6 +152,24 @@ def test_the_report_is_useful_without_a_driver(tmp_path):
     assert facts["nvrtc"]["path"] in text
     assert facts["headers"]["include_dirs"][0] in text
     assert "sm_90" in facts["nvrtc"]["architectures"]
+
+
+def test_the_report_does_not_look_for_headers_without_nvrtc(tmp_path):
+    absent = str(tmp_path / "absent.so")
+    text = python(
+        "-m", "cudajit", CUDAJIT_DRIVER_LIBRARY=absent, CUDAJIT_NVRTC_LIBRARY=absent
+    ).stdout
+    assert "headers    not searched for, since they must match NVRTC" in text
+
+
+def test_the_report_is_quiet_when_its_reader_has_left(tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    environment = {**os.environ, "CUDAJIT_DRIVER_LIBRARY": str(tmp_path / "absent.so")}
+    with open(writer, "wb") as pipe:
+        command = sys.executable, "-m", "cudajit"
+        result = subprocess.run(command, env=environment, stdout=pipe, stderr=subprocess.PIPE)
+    assert (result.returncode, result.stderr) == (0, b"")
 
 
 def test_the_report_blames_a_variable_that_names_no_program(tmp_path):

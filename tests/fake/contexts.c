@@ -182,6 +182,7 @@ int cuCtxSynchronize(void) {
     ENTER();
     TRY(need_context());
     TRY(unsafe_in_capture());
+    TRY(not_capturing_in(current()));
     wait_for_all();
     order_host_after_all(current());
     return OK;

@@ -68,6 +68,7 @@ object *current(void);
 int need_context(void);
 int resolve(object **stream);
 int unsafe_in_capture(void);
+int not_capturing_in(object *context);
 void discard_captures_in(object *context);
 int submit(object *stream, work item);
 void wait_for(uint64_t number);

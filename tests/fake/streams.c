@@ -48,6 +48,13 @@ int unsafe_in_capture(void) {
     return OK;
 }
 
+/* In no mode can a context be waited for while one of its streams is captured. */
+int not_capturing_in(object *context) {
+    for (object *it = capturing; it; it = it->next_capture)
+        if (it->context == context) return it->graph->invalidated = 1, CAPTURE_UNSUPPORTED;
+    return OK;
+}
+
 static int may_wait(object *it) {
     return it->graph ? (it->graph->invalidated = 1, CAPTURE_UNSUPPORTED) : unsafe_in_capture();
 }

@@ -3,6 +3,7 @@
 import gc
 import struct
 import weakref
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -177,6 +178,26 @@ def test_the_default_stream_does_not_join_a_producers_capture(echo, address):
         echo("float*", array)
 
 
+@pytest.mark.parametrize("spell", [cudajit.Stream, lambda: int(cu.cuStreamCreate(1))])
+def test_a_stream_that_an_array_draws_into_a_capture_feeds_that_graph(fake, saxpy, address, spell):
+    captured, outside, ours = cudajit.Stream(), cudajit.Stream(), spell()
+    x, y = (InterfaceArray(address, stream=int(it.handle)) for it in (outside, captured))
+    watched = weakref.ref(y)
+    with captured.capture() as graph:
+        saxpy[0][1, 1, ours](2.0, x, y, 4)
+        cudajit.empty(4).fill(1, ours)
+        assert not outside.is_capturing
+        captured.wait(ours)
+    del y
+    cudajit.Context.current().synchronize()
+    graph.launch(captured)
+    captured.synchronize()
+    assert watched()
+    assert fake.take_fault() is None
+    graph.close()
+    assert not watched()
+
+
 def test_a_foreign_array_is_kept_until_the_work_has_ended(fake, echo, address):
     array, stream = InterfaceArray(address), cudajit.Stream()
     watched = weakref.ref(array)
@@ -231,3 +252,71 @@ def test_a_stream_of_an_unknown_library_is_left_alone_after_the_call(fake):
     buffer.__dlpack__()
     cudajit.stats()
     assert fake.take_fault() is None
+
+
+def test_the_lanes_of_a_dlpack_vector_are_a_last_axis(address):
+    array = DLPackArray(address, shape=(3,))
+    array.element = (2, 32, 4)
+    copy = cudajit.to_device(array)
+    assert (copy.shape, copy.dtype) == ((3, 4), "float32")
+
+
+def test_elements_smaller_than_a_byte_cannot_be_strided(echo, address):
+    array = DLPackArray(address, strides=(2,))
+    array.element = (17, 4, 1)
+    with pytest.raises(ValueError, match="4 bits must be contiguous"):
+        echo("void*", cudajit.strided(array))
+
+
+def test_a_producer_that_returns_no_capsule_is_named(echo, address):
+    array = DLPackArray(address)
+    array.__dlpack__ = lambda **options: "nothing"
+    with pytest.raises(BufferError, match="returned 'nothing', not an unused DLPack capsule"):
+        echo("float*", array)
+
+
+@pytest.mark.parametrize("allocate", [cudajit.pinned, cudajit.managed])
+def test_pinned_and_managed_memory_belongs_to_no_one_device(echo, allocate):
+    with cudajit.Context.primary(1):
+        far = allocate(4, "float32")
+    assert echo("float*", InterfaceArray(far.handle)) == struct.pack("<Q", far.handle)
+
+
+@pytest.mark.parametrize(
+    ("stream", "error", "message"),
+    [
+        (-1, ValueError, "-1 is not the address of a stream"),
+        (SimpleNamespace(__cuda_stream__=lambda: (1, 0)), TypeError, "speaks version 1"),
+    ],
+)
+def test_a_wrong_stream_is_refused_by_name(fake, stream, error, message):
+    with pytest.raises(error, match=message):
+        cudajit.Stream.wrap(stream)
+
+
+def test_an_array_that_cannot_take_a_copy_is_refused(address):
+    source = cudajit.empty(4, "float32")
+    with pytest.raises(ValueError, match="not contiguous"):
+        source.copy_to(InterfaceArray(address, strides=(8,)))
+    with pytest.raises(ValueError, match="read-only array"):
+        source.copy_to(InterfaceArray(address, data=(address, True)))
+
+
+def test_a_copy_asks_dlpack_where_an_array_is(fake):
+    class OnTheHost:
+        def __dlpack_device__(self):
+            return 1, 0
+
+        def __array__(self):
+            return np.arange(2)
+
+    assert cudajit.to_device(OnTheHost()).to_numpy().tolist() == [0, 1]
+    with pytest.raises(TypeError, match="on a device, but does not give its memory"):
+        cudajit.to_device(SimpleNamespace(__dlpack_device__=lambda: (2, 0)))
+
+
+def test_another_librarys_records_are_copied_as_bytes(fake):
+    source = cudajit.to_device(b"abcd")
+    array = InterfaceArray(source.handle, shape=(1,), typestr="|V4")
+    array.dtype = np.dtype("u2,u2")
+    assert cudajit.empty(1, np.dtype("u1,u1,u2")).copy_from(array).to_bytes() == b"abcd"

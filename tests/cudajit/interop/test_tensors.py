@@ -4,6 +4,7 @@ import contextlib
 import struct
 import sys
 import weakref
+from types import SimpleNamespace
 
 import pytest
 
@@ -330,3 +331,19 @@ def test_a_tensor_at_any_depth_decides_the_current_stream(load, address, monkeyp
     monkeypatch.setattr(torch, "current_stream", int(side.handle))
     kernel[1, 1, cudajit.CURRENT_STREAM](wrap(torch.Tensor(address)))
     assert [it.stream for it in launches] == [int(side.handle)]
+
+
+def test_the_current_stream_is_found_without_pytorchs_private_function(saxpy, address, monkeypatch):
+    kernel, launches = saxpy
+    side = cudajit.Stream()
+    monkeypatch.delattr(torch._C, "_cuda_getCurrentRawStream")
+    monkeypatch.setattr(torch, "current_stream", int(side.handle))
+    kernel[1, 1, cudajit.CURRENT_STREAM](2.0, torch.Parameter(address), None, 4)
+    assert [it.stream for it in launches] == [int(side.handle)]
+
+
+def test_a_stream_of_another_kind_of_device_is_refused(address):
+    stream = torch.Stream(1)
+    stream.device = SimpleNamespace(type="cpu")
+    with pytest.raises(TypeError, match="which is not CUDA"):
+        cudajit.Stream.wrap(stream)

@@ -443,3 +443,34 @@ def test_the_time_between_unrecorded_events_is_explained(fake):
     fake.fail("cuEventElapsedTime", cu.CUDA_ERROR_INVALID_HANDLE)
     with pytest.raises(cudajit.CudaError, match="must have been recorded"):
         cudajit.Event(timing=True).elapsed_ms(cudajit.Event(timing=True))
+
+
+def test_an_event_of_another_context_is_explained(fake):
+    with cudajit.Context.primary(1):
+        event = cudajit.Event()
+    with pytest.raises(cudajit.CudaError, match="a stream of its own context"):
+        event.record(cudajit.Stream())
+
+
+def test_an_external_event_outside_a_capture_is_explained(fake):
+    stream, event = cudajit.Stream(), cudajit.Event()
+    for use, subject in (event.record, stream), (stream.wait, event):
+        with pytest.raises(cudajit.CudaError, match="only for a stream that is being captured"):
+            use(subject, external=True)
+
+
+def test_a_capture_that_is_entered_again_does_not_blame_its_stream(fake):
+    capture = cudajit.Stream().capture()
+    with capture:
+        pass
+    with pytest.raises(cudajit.Error, match=r"call stream.capture\(\) again"), capture:
+        pass
+
+
+def test_ordered_memory_is_freed_without_the_stream_that_its_owner_has_closed(fake):
+    owner = Foreign()
+    buffer = cudajit.empty(8, stream=owner)
+    owner.close()
+    buffer.close()
+    frees = fake.names("cuCtxSynchronize", "cuMemFree", "cuMemFreeAsync")
+    assert frees == ["cuCtxSynchronize", "cuMemFree"]

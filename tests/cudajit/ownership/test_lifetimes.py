@@ -1,12 +1,14 @@
 """Lifetimes in long loops, beside other libraries, and under other code's resets."""
 
 import gc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import cudajit
 from cudajit import driver as cu
+from cudajit._ownership import registry
 from tests.cudajit.interop.producers import ForeignStream, InterfaceArray
 from tests.fake import PTX
 
@@ -289,3 +291,71 @@ def test_a_stream_works_while_the_threads_own_context_has_been_reset(fake):
     cudajit.Device(1).set_current()
     cudajit.Device(1).reset()
     assert x.copy_from(b"ab", stream).to_bytes(stream) == b"ab"
+
+
+@pytest.mark.parametrize("mode", ["thread_local", "global"])
+def test_a_capture_survives_the_end_of_another_context(fake, mode):
+    stream, x = cudajit.Stream(), cudajit.zeros(4)
+    with cudajit.Context():
+        last_user = cudajit.empty(8, stream=cudajit.Stream())
+    with stream.capture(mode) as graph:
+        del last_user
+        gc.collect()
+        cudajit.Context().close()
+        x.fill(1, stream)
+    graph.launch(stream)
+    assert x.to_bytes(stream) == b"\1" * 4
+    assert (fake.live("contexts"), fake.live("allocations")) == (1, 1)
+
+
+def test_closing_a_context_waits_for_other_contexts_work_on_its_memory(fake):
+    stream, context = cudajit.Stream(), cudajit.Context()
+    with context:
+        source = cudajit.to_device(b"abcd")
+    with fake.lazy():
+        target = cudajit.empty(4).copy_from(source, stream)
+        context.close()
+        assert fake.names("cuEventSynchronize", "cuCtxDestroy") == [
+            "cuEventSynchronize",
+            "cuCtxDestroy",
+        ]
+    assert target.to_bytes(stream) == b"abcd"
+
+
+def test_our_context_is_not_destroyed_again_after_other_code_has_destroyed_it(fake):
+    context = cudajit.Context()
+    cu.cuCtxDestroy(context.handle)
+    context.close()
+    assert len(fake.calls("cuCtxDestroy")) == 1
+
+
+def test_a_context_that_other_code_made_current_is_known_for_primary_or_not(fake):
+    cu.cuInit(0)
+    cu.cuCtxSetCurrent(cu.cuDevicePrimaryCtxRetain(1))
+    assert cudajit.Context.current().is_primary
+    assert cudajit.Context.current() == cudajit.Context.primary(1)
+    registry._create(0, 1)
+    assert not cudajit.Context.current().is_primary
+
+
+def test_work_in_another_librarys_graph_does_not_hold_its_operands_for_ever(fake):
+    x, handle = cudajit.empty(8), cu.cuStreamCreate(1)
+    array = InterfaceArray(x.handle, shape=(8,), typestr="|u1")
+    watched, target = weakref.ref(array), cudajit.empty(8)
+    cu.cuStreamBeginCapture(handle, 0)
+    target.copy_from(array, handle)
+    cu.cuGraphDestroy(cu.cuStreamEndCapture(handle))
+    del array
+    assert not watched()
+    assert not fake.names("cuEventRecord")
+
+
+def test_the_exit_gives_up_on_work_that_never_ends(run_on_fake):
+    result = run_on_fake("""
+        import cudajit
+        from cudajit._ownership import upkeep
+        upkeep._EXIT_PATIENCE = 0
+        x = cudajit.empty(8).fill(1, cudajit.Stream())
+        fake.fail("cuEventQuery", cudajit.driver.CUDA_ERROR_NOT_READY, times=1 << 30)
+    """)
+    assert (result.returncode, result.stderr) == (0, "")

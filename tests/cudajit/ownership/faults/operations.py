@@ -176,6 +176,13 @@ def capture(stream, side, kernel, x):
     return graph
 
 
+def capture_by_an_array(stream, side, kernel, foreign):
+    foreign.__cuda_array_interface__["stream"] = int(stream.handle)
+    with stream.capture() as graph:
+        kernel[1, 1, side](foreign, None)
+    return graph
+
+
 def update(stream, filling, fresh, *, steps=1):
     try:
         with stream.capture(update=filling):
@@ -267,6 +274,7 @@ _FUNCTIONS = {
     "export by interface": lambda ordered: ordered.__cuda_array_interface__,
     "export a view": lambda pinned: pinned.host_view(),
     "capture": capture,
+    "capture, joining by an array": capture_by_an_array,
     "capture in vain": failed_capture,
     "update a graph": lambda stream, filling, fresh: update(stream, filling, fresh),
     "update a graph in vain": lambda stream, filling: update(stream, filling, None, steps=0),
