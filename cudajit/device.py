@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple, NoReturn, Self
 from uuid import UUID
 
-from cudajit._bindings import bare
 from cudajit._ownership import registry, streams, upkeep
 from cudajit._ownership.contexts import ContextState, Origin
 from cudajit._ownership.registry import InContext, with_state
@@ -115,7 +114,7 @@ class Device:
 
     def attributes(self) -> dict[str, int]:
         """Return every attribute that both the bindings and the driver know, by name."""
-        query = bare.cuDeviceGetAttribute
+        query = "cuDeviceGetAttribute"
         return enums.survey(cu.CUdevice_attribute, _ATTRIBUTE, "int", query, self._ordinal)
 
     def can_access_peer(self, peer: Device | int) -> bool:
@@ -127,7 +126,7 @@ class Device:
         source, target = self._ordinal, Device(peer).handle
         if source == target:
             raise ValueError(f"device {source} is not its own peer")
-        query = bare.cuDeviceGetP2PAttribute
+        query = "cuDeviceGetP2PAttribute"
         return enums.survey(cu.CUdevice_P2PAttribute, _P2P, "int", query, source, target)
 
     def primary_context(self) -> Context:
@@ -261,7 +260,7 @@ class Context(InContext):
 
     def limits(self) -> dict[str, int]:
         """Return every limit that applies to this device, by name."""
-        query = bare.cuCtxGetLimit
+        query = "cuCtxGetLimit"
         return self._open().call(enums.survey, cu.CUlimit, _LIMIT, "size_t", query)
 
     def enable_peer_access(self, peer: Context | Device | int) -> None:

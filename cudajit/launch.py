@@ -192,9 +192,7 @@ class Kernel(Brackets):
             config = function.configure(*axes, as_count(shared_bytes, "shared_bytes"), extras)
             if cooperative:
                 self._check_resident(config)
-            if (
-                len(self._configs) >= _MOST_CACHED
-            ):  # sizes that keep changing would grow it for ever
+            if len(self._configs) >= _MOST_CACHED:  # or changing sizes would grow it for ever
                 self._configs.clear()
             self._configs[shape] = config
         launch: Launch = self._plan.prepare(config, target)
@@ -216,13 +214,9 @@ class Kernel(Brackets):
 
     def attributes(self) -> dict[str, int]:
         """Return every attribute that both the bindings and the driver know, by name."""
-        query, handle = bare.cuFuncGetAttribute, self._function.handle
+        question = cu.CUfunction_attribute, _ATTRIBUTE, "int", "cuFuncGetAttribute"
         answers: dict[str, int] = self._function.call(
-            enums.survey,
-            cu.CUfunction_attribute,
-            _ATTRIBUTE,
-            "int",
-            lambda out, key: query(out, key, handle),
+            enums.survey, *question, self._function.handle
         )
         return answers
 

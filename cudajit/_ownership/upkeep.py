@@ -1,4 +1,4 @@
-"""Work on all queues at once: making room, synchronizing, counting, and leaving."""
+"""Work on all queues at once: freeing what is done, making room, counting, and exiting."""
 
 from __future__ import annotations
 

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
 from enum import IntEnum, IntFlag
 
-from cudajit._bindings import check
+from cudajit._bindings import bare, check
 from cudajit_bindings import driver as cu
 
 
@@ -35,14 +34,15 @@ def member(enum: type[IntEnum | IntFlag], prefix: str, key: str | int) -> int:
 
 
 def survey(
-    enum: type[IntEnum], prefix: str, c_type: str, query: Callable[..., int], *subjects: int
+    enum: type[IntEnum], prefix: str, c_type: str, function: str, *subjects: int
 ) -> dict[str, int]:
-    """Ask a bare driver call about every member. Those it does not know or support are left out."""
+    """Ask a driver function about every member. Those it does not know or support are left out."""
+    query = getattr(bare, function)
     value, answers, statuses = cu.ffi.new(f"{c_type} *"), {}, []
     for name, key in members(enum, prefix).items():
         statuses.append(query(value, key, *subjects))
         if not statuses[-1]:
             answers[name] = value[0]
     if not answers:  # then the members are not the cause: a kernel may have crashed, say
-        check(statuses[0], f"the query of each {enum.__name__}")
+        check(statuses[0], function)
     return answers

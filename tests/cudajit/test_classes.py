@@ -43,6 +43,10 @@ def test_a_tensor_map_is_its_own_copy():
     assert copy.copy(tiles) is tiles
 
 
+def test_a_module_keeps_what_the_drivers_compiler_said():
+    assert cudajit.Module(PTX).log == "nothing was compiled"
+
+
 def test_reprs(fake):
     stream, device = cudajit.Stream(), cudajit.Device(1)
     assert repr(stream.record()).endswith(f"on device 0, of stream {int(stream.handle):#x}>")
@@ -61,3 +65,20 @@ def test_a_refusal_of_peer_access_is_raised(fake):
     fake.fail("cuCtxEnablePeerAccess", cu.CUDA_ERROR_PEER_ACCESS_UNSUPPORTED)
     with pytest.raises(cudajit.CudaError, match="UNSUPPORTED"):
         cudajit.Context.primary(0).enable_peer_access(1)
+
+
+@pytest.mark.parametrize(
+    ("function", "use"),
+    [
+        ("cuDeviceGetAttribute", lambda kernel: cudajit.Device(0).attributes()),
+        ("cuDeviceGetP2PAttribute", lambda kernel: cudajit.Device(0).p2p_attributes(1)),
+        ("cuCtxGetLimit", lambda kernel: cudajit.Context.current().limits()),
+        ("cuFuncGetAttribute", lambda kernel: kernel.attributes()),
+    ],
+)
+def test_a_table_that_cannot_be_had_names_the_function_that_failed(fake, function, use):
+    kernel = cudajit.Module(PTX)["k"]
+    fake.fail(function, cu.CUDA_ERROR_ILLEGAL_ADDRESS, times=1000)
+    with pytest.raises(cudajit.CudaError, match="ILLEGAL_ADDRESS") as caught:
+        use(kernel)
+    assert caught.value.function == function

@@ -63,3 +63,17 @@ def test_no_quick_path_lets_a_wrong_array_by(saxpy, address, changes, error, mes
     with pytest.raises(error, match=rf"argument 2 \(x\).*{message}"):
         kernel[1, 1](2.0, cupy.ndarray(**{"address": address} | changes), None, 4)
     assert len(launches) == 1
+
+
+def test_its_stream_object_lives_until_our_work_on_it_has_ended(fake, address):
+    stream, buffer = cupy.Stream(int(cudajit.driver.cuStreamCreate(1))), cudajit.empty(4)
+    watched = weakref.ref(stream)
+    with fake.lazy():
+        buffer.fill(1, stream)
+        del stream
+        others = [cudajit.driver.cuStreamCreate(1) for _ in range(40)]
+        for other in others:  # these push it out of the streams that were borrowed lately
+            cudajit.Stream.wrap(other)
+        assert watched()
+        cudajit.Context.current().synchronize()
+    assert not watched()

@@ -355,7 +355,11 @@ def test_the_exit_gives_up_on_work_that_never_ends(run_on_fake):
         import cudajit
         from cudajit._ownership import upkeep
         upkeep._EXIT_PATIENCE = 0
-        x = cudajit.empty(8).fill(1, cudajit.Stream())
+        stream = cudajit.Stream()
+        x = cudajit.empty(8).fill(1, stream)
         fake.fail("cuEventQuery", cudajit.driver.CUDA_ERROR_NOT_READY, times=1 << 30)
+        cudajit.set_call_hook(lambda name, status: print(name))
     """)
     assert (result.returncode, result.stderr) == (0, "")
+    assert result.stdout.count("cuEventQuery") == 1
+    assert "Synchronize" not in result.stdout
