@@ -164,8 +164,9 @@ static inline uint64_t word_of(PyObject *number)
 /* Consumes a new reference to an int, or NULL. */
 static inline bool to_unsigned(PyObject *value, uint64_t *number)
 {
-    bool is_read = value && PyLong_Check(value)
-        && ((*number = word_of(value)) != UINT64_MAX || !PyErr_Occurred());
+    bool is_int = value && PyLong_Check(value);
+    *number = is_int ? word_of(value) : 0;
+    bool is_read = is_int && (*number != UINT64_MAX || !PyErr_Occurred());
     Py_XDECREF(value);
     return is_read;
 }
