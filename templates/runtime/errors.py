@@ -1,6 +1,7 @@
 """The exceptions. All of them pickle, so they can cross from a worker process."""
 
-from __future__ import annotations
+# Annotations are not postponed here: NamedTuple would compile each of them at every import.
+# `Status` is quoted so that help() and the reference show its name.
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeAlias
@@ -16,14 +17,14 @@ class Error(Exception):
 class CudaError(Error):
     """A function returned a status that is not success."""
 
-    status: Status
+    status: "Status"
     """A member of the library's status enum, even if the header does not list its value."""
     function: str | None
     """The name of the C function that failed."""
     details: dict[str, Any]
     """The outputs that explain a failure, such as the index of the item at fault, by name."""
 
-    def __init__(self, message: str, status: Status = None, function: str | None = None) -> None:
+    def __init__(self, message: str, status: "Status" = None, function: str | None = None) -> None:
         super().__init__(message)
         self.status = status
         self.function = function
@@ -62,7 +63,7 @@ class CompileError(CudaError):
     def __init__(
         self,
         message: str,
-        status: Status = None,
+        status: "Status" = None,
         function: str | None = None,
         log: str = "",
         diagnostics: Iterable[Diagnostic] | None = None,
