@@ -36,9 +36,25 @@ boolean = integer(0, 1)
 
 
 def real(value: Any, name: str) -> float:
-    if not hasattr(type(value), "__float__"):
-        raise TypeError(f"{name} must be a number, not {type(value).__name__}")
-    return float(value)
+    if type(value) is float:
+        return value
+    number = _complex(value, name)
+    if number.imag:  # which NumPy would drop with only a warning
+        raise TypeError(f"{name} must be a real number, not {value}")
+    return number.real
+
+
+def _complex(value: Any, name: str) -> complex:
+    try:
+        if hasattr(type(value), "imag"):
+            return complex(value)
+        if hasattr(type(value), "__float__"):
+            return float(value)
+    except OverflowError:
+        raise OverflowError(f"{name} is too large for a floating-point number") from None
+    except TypeError:  # as for an array
+        pass
+    raise TypeError(f"{name} must be a number, not {type(value).__name__}")
 
 
 def enum(value: Any, kind: type[int], name: str, fits: Callable[[Any, str], int] = uint32) -> int:

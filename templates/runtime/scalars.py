@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import struct
 from typing import Any, TypeAlias
 
@@ -20,6 +21,8 @@ _CODES = {
 }
 _FORMATS = {dtype: struct.Struct(f"={code}") for dtype, code in _CODES.items()}
 _COMPLEX = {"float16": "complex32", "float32": "complex64", "float64": "complex128"}
+_LEAST_NORMAL_EXPONENT = -125
+"""Of a float32, as ``math.frexp`` counts."""
 _CELL = ffi.typeof("long double[2]")
 """Has room for the largest, and is as strictly aligned."""
 
@@ -59,14 +62,16 @@ def _parts(value: Any, name: str, dtype: str) -> tuple[float, ...]:
         return complex(value).real, complex(value).imag
     if "int" in dtype:
         return (getattr(check, dtype)(value, name),)
-    # NumPy would drop the imaginary part with only a warning.
-    if getattr(value, "imag", 0):
-        raise TypeError(f"{name} must be a real number, not {value}")
-    real = check.real(getattr(value, "real", value), name)
-    if dtype != "bfloat16":
-        return (real,)
-    (bits,) = struct.unpack("I", struct.pack("=f", real))
-    return ((bits + 0x7FFF + (bits >> 16 & 1)) >> 16,)  # to the nearest, and a tie to even
+    real = check.real(value, name)
+    return (_bfloat16_bits(real) if dtype == "bfloat16" else real,)
+
+
+def _bfloat16_bits(real: float) -> int:
+    """A bfloat16 is the upper half of a float32, and has 8 significant bits. A tie goes to even."""
+    if math.isfinite(real):
+        last_bit = max(math.frexp(real)[1], _LEAST_NORMAL_EXPONENT) - 8
+        real = math.copysign(math.ldexp(round(math.ldexp(real, -last_bit)), last_bit), real)
+    return int.from_bytes(struct.pack(">f", real)[:2], "big")
 
 
 def complex_if(dtype: str | None, other: str | None) -> str | None:
