@@ -36,6 +36,7 @@ class Handle:
     _protocol: ClassVar[str | None] = None
     """The method through which another package's object gives a version and an address."""
     _names: ClassVar[set[str]] = set()
+    """Those of all kinds of handle, whether or not their classes have been made yet."""
 
     def __init_subclass__(cls) -> None:
         Handle._names.add(cls.__name__)
@@ -80,7 +81,7 @@ def unwrap(value: Any, kind: type[Handle], name: str) -> int:
     if value is None:
         return 0
     inner = getattr(value, "handle", value)
-    if type(inner) is kind:
+    if isinstance(inner, kind):
         return inner._value
     # Comparing names catches the wrong handles of cuda.bindings too.
     found = type(inner).__name__

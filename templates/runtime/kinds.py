@@ -1,4 +1,4 @@
-"""The kinds of value that hold no pointer: numbers, enums, handles and fixed arrays."""
+"""The kinds of value other than pointers and structs: numbers, enums, handles and fixed arrays."""
 
 from __future__ import annotations
 
@@ -38,6 +38,8 @@ class _Reference(Number):
         super().write(storage, offset, value, name)
         if self.size == 8 and hasattr(value, "handle"):
             storage.pointees[offset] = Pointee(storage.pointer_at(offset), value)
+        elif not value:  # Another address may lie within the same owner, as after `+=`.
+            storage.pointees.pop(offset, None)
 
 
 INT8, UINT8 = Number("b", check.int8), Number("B", check.uint8)
@@ -106,6 +108,8 @@ class Bytes(Kind):
             data = bytes(value if isinstance(value, list | tuple) else memoryview(value))
         except TypeError:
             raise TypeError(f"{name} must be bytes, not {type(value).__name__}") from None
+        except ValueError as error:
+            raise ValueError(f"{name} cannot take this value: {error}") from None
         if len(data) > self.size:
             raise ValueError(f"{name} holds {self.size} bytes, not {len(data)}")
         storage.data[offset : offset + self.size] = data.ljust(self.size, b"\0")

@@ -58,8 +58,13 @@ class Log(Option):
         buffer = bytearray(self._DEFAULT_SIZE) if value is True else value
         if buffer is None or isinstance(buffer, int):
             return super().pack(buffer, name)
-        address = address_of(pointers.memory(buffer, name, 1, writable=True))
-        return address, memoryview(buffer).cast("B")
+        try:
+            view = memoryview(buffer)
+        except TypeError:
+            raise TypeError(
+                f"{name} must be True or a buffer such as a bytearray, not {type(buffer).__name__}"
+            ) from None
+        return address_of(pointers.memory(view, name, 1, writable=True)), view.cast("B")
 
     def unpack(self, slot: int, target: Any) -> Any:
         if target is None:
@@ -114,13 +119,17 @@ class Packed:
             for key, value in options.items()
         }
         slots = {key: types[key].pack(value, _name(key)) for key, value in given.items()}
-        for key, (_, target) in list(slots.items()):
-            if (count_key := types[key].count_key) is not None and target is not None:
-                count, _ = slots.setdefault(count_key, (len(target), None))
-                if count > len(target):
-                    raise ValueError(
-                        f"{_name(count_key)} is {count}, but {_name(key)} holds {len(target)}"
-                    )
+        counted = [
+            (key, count_key, len(target))
+            for key, (_, target) in slots.items()
+            if (count_key := types[key].count_key) is not None and target is not None
+        ]
+        for key, count_key, length in counted:
+            # Of arrays that share a count, the longest sets it, so that no item is left out.
+            longest = max(each for _, its_count, each in counted if its_count == count_key)
+            count, _ = slots.setdefault(count_key, (longest, None))
+            if count > length:
+                raise ValueError(f"{_name(count_key)} is {count}, but {_name(key)} holds {length}")
         self._types = types
         self._targets = {key: target for key, (_, target) in slots.items()}
         self.length = len(slots)

@@ -5,12 +5,12 @@ from __future__ import annotations
 import functools
 import operator
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 from . import check
 from .handles import Handle, as_integer
-from .kinds import Bytes
+from .kinds import UINT64, Bytes
 from .storage import POINTER_SIZE, VOID_POINTER, Array, Kind, Pointee, Storage, address_of, ffi
 from .structs import Struct
 
@@ -80,13 +80,17 @@ def read_array(kind: Kind, pointer: Any, length: int) -> list[Any]:
     return list(Array.of(kind, Array.at(kind, address_of(pointer), length), "result"))
 
 
-def _view(value: Any) -> memoryview | None:
+def _view(value: Any, name: str) -> memoryview | None:
     if isinstance(value, Struct):
         return value._buffer
     try:
         return memoryview(value)
     except TypeError:
         return None
+    except (ValueError, BufferError) as error:  # as for an array of bfloat16 or of dates
+        if hasattr(value, "handle"):
+            return None
+        raise ValueError(f"{name} does not offer its memory: {error}") from None
 
 
 def _from_view(view: memoryview, name: str, size: int = 0, *, writable: bool = False) -> Any:
@@ -94,7 +98,8 @@ def _from_view(view: memoryview, name: str, size: int = 0, *, writable: bool = F
         raise TypeError(f"{name} is read-only, but the library may write to it")
     if not view.c_contiguous:
         raise ValueError(f"{name} is not contiguous. Pass a copy in C order.")
-    if view.format == "O":
+    # In the format of a record, the names of the fields stand between colons.
+    if "O" in view.format and "O" in "".join(view.format.split(":")[::2]):
         raise TypeError(f"{name} holds Python objects, not data")
     _check_size(view.nbytes, size, name)
     # The view pins the buffer. An export of the view itself, which from_buffer would hold,
@@ -115,7 +120,7 @@ def memory(value: Any, name: str, size: int = 0, *, writable: bool = False) -> A
         return ffi.cast(VOID_POINTER, value)
     if isinstance(value, ffi.CData):
         return value
-    view = _view(value)
+    view = _view(value, name)
     if view is not None:
         return _from_view(view, name, size, writable=writable)
     number = 0 if value is None else as_integer(getattr(value, "handle", value))
@@ -144,11 +149,8 @@ def address(value: Any, name: str, *, writable: bool = False) -> Any:
     return memory(value if number is None else number, name, writable=writable)
 
 
-def raw(value: Any, name: str, *, writable: bool = False) -> Any:
-    """For a pointer of any type, whose extent only the caller knows."""
-    if isinstance(value, ffi.CData):
-        return value
-    return ffi.cast(VOID_POINTER, address(value, name, writable=writable))
+raw = address
+"""For a pointer of any type, whose extent only the caller knows."""
 
 
 def image(value: Any, name: str, *, sized: bool = False) -> Any:
@@ -156,7 +158,7 @@ def image(value: Any, name: str, *, sized: bool = False) -> Any:
     if isinstance(value, str):
         value = text(value, name)
     elif not isinstance(value, bytes):
-        if (view := _view(value)) is not None:
+        if (view := _view(value, name)) is not None:
             value = view.tobytes()
         elif not sized:
             return memory(value, name, 1)
@@ -193,8 +195,8 @@ class Pointer(Kind):
 
     def write(self, storage: Storage, offset: int, value: Any, name: str) -> None:
         if value is None or type(value) is int:
-            storage.point(offset, Pointee(check.uint64(value or 0, name), value or 0))
-            del storage.pointees[offset]
+            UINT64.write(storage, offset, value or 0, name)
+            storage.pointees.pop(offset, None)
         else:
             storage.point(offset, self.pointee(value, name))
 
@@ -237,10 +239,14 @@ class To(Pointer):
     def pointee(self, value: Any, name: str) -> Pointee:
         if isinstance(value, Struct) and value._kind is self._element():
             return Pointee(value._address, value)
-        if isinstance(value, ffi.CData) or hasattr(value, "handle"):
+        if isinstance(value, ffi.CData) or _handle_of(value) is not None:
             return ADDRESS.pointee(value, name)
-        array = Array.of(self._element(), value, name)
+        array = self._array_of(value, name)
         return Pointee(array.address, array)
+
+    def _array_of(self, value: Any, name: str) -> Array:
+        is_one = isinstance(value, Struct | Mapping)
+        return Array.of(self._element(), [value] if is_one else value, name)
 
 
 class Received(To):
@@ -278,20 +284,31 @@ class Counted(To):
         return Array.at(self._element(), storage.pointer_at(offset), length)
 
     def write(self, storage: Storage, offset: int, value: Any, name: str) -> None:
-        if type(value) is int:
+        is_pointer = isinstance(value, ffi.CData) and ffi.typeof(value).kind == "pointer"
+        if type(value) is int or is_pointer:
             super().write(storage, offset, value, name)
             return
-        array = Array.of(self._element(), [value] if isinstance(value, Struct) else value, name)
+        array = self._array_of(value, name)
         distance, count, count_name = self._counted_by
-        count.write(storage, offset + distance, array.length, count_name)
+        # Of arrays that share a count, the longest sets it, and the call then refuses the others.
+        lengths = storage.lengths_counted_at(offset + distance) | {offset: array.length}
+        count.write(storage, offset + distance, max(lengths.values()), count_name)
         storage.point(offset, Pointee(array.address, array, None, self._counted_by))
 
 
+def _handle_of(value: Any) -> Any:
+    """What an owner holds, or else None. A struct with a field named ``handle`` is no owner."""
+    inner = getattr(value, "handle", None)
+    if inner is None or isinstance(value, Struct) or hasattr(value, "_fields_"):  # as in ctypes
+        return None
+    return inner
+
+
 def _kernel_parameter(value: Any, name: str) -> Any:
-    inner = 0 if value is None else getattr(value, "handle", None)
+    inner = 0 if value is None else _handle_of(value)
     if isinstance(value, Handle) or inner is not None:
         return ffi.new("uint64_t *", int(value if inner is None else inner))
-    if (view := _view(value)) is not None:
+    if (view := _view(value, name)) is not None:
         return _from_view(view, name, 1)
     raise TypeError(
         f"{name} is a {type(value).__name__}, whose size in C is not known. Pass a NumPy or ctypes "
@@ -315,7 +332,7 @@ class _LaunchExtra(Pointer):
     _END, _BUFFER_POINTER, _BUFFER_SIZE = (ffi.cast(VOID_POINTER, key) for key in range(3))
 
     def pointee(self, value: Any, name: str) -> Pointee:
-        if (view := _view(value)) is None:
+        if (view := _view(value, name)) is None:
             return ADDRESS.pointee(value, name)
         data, size = _from_view(view, name), ffi.new("size_t *", view.nbytes)
         keys = ffi.new("void *[]", [self._BUFFER_POINTER, data, self._BUFFER_SIZE, size, self._END])

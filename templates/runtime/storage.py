@@ -2,6 +2,7 @@
 
 # Annotations are not postponed here: NamedTuple would compile each of them at every import.
 
+import operator
 from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import Any, NamedTuple, Self
 
@@ -79,7 +80,8 @@ class Storage:
         return pointee if pointee and pointee.address == self.pointer_at(offset) else None
 
     def pointees_in(self, start: int, size: int) -> dict[int, Pointee]:
-        slots = range(start, start + size, POINTER_SIZE) if self.pointees else ()
+        # In a packed struct, a pointer may start at any byte.
+        slots = self.pointees.keys() & range(start, start + size) if self.pointees else ()
         return {slot: pointee for slot in slots if (pointee := self.pointee_at(slot))}
 
     def copy_from(self, offset: int, source: "Storage", start: int, size: int) -> None:
@@ -97,6 +99,18 @@ class Storage:
                 count, length = kind.read(self, offset + distance), len(pointee.value)
                 if count > length:
                     raise ValueError(f"{name} is {count}, but an array that it counts has {length}")
+                if (inner := pointee.value._storage).pointees:
+                    inner.check_counts()
+
+    def lengths_counted_at(self, count_offset: int) -> dict[int, int]:
+        """The length of each array that a count applies to, by the offset of its pointer."""
+        return {
+            offset: len(pointee.value)
+            for offset, pointee in self.pointees.items()
+            if pointee.counted_by
+            and offset + pointee.counted_by[0] == count_offset
+            and self.pointee_at(offset)
+        }
 
 
 def as_list(values: Any, name: str) -> list[Any]:
@@ -159,6 +173,11 @@ class Array(Sequence[Any]):
         """How many items precede the first that is ``padding``."""
         return next((index for index, item in enumerate(self) if item == padding), self.length)
 
+    def copy(self) -> Self:
+        twin = type(self)(self._kind, self.length)
+        twin._storage.copy_from(0, self._storage, self._offset, self._kind.size * self.length)
+        return twin
+
     def __len__(self) -> int:
         return self.length
 
@@ -174,7 +193,7 @@ class Array(Sequence[Any]):
         self._kind.write(self._storage, self._offset_of(index), value, f"item {index}")
 
     def _offset_of(self, index: int) -> int:
-        if not -self.length <= index < self.length:
+        if not -self.length <= operator.index(index) < self.length:
             raise IndexError(f"index {index} is outside an array of {self.length}")
         return self._offset + index % self.length * self._kind.size
 

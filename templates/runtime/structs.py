@@ -130,8 +130,8 @@ class Struct:
         copy._storage.copy_from(0, self._storage, self._offset, self._size)
         return copy
 
-    def __deepcopy__(self, memo: object) -> Self:
-        return self.__copy__()
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        return _deep_copy(self, memo)
 
     def __reduce__(self) -> tuple[Any, ...]:
         if any(p.address for p in self._storage.pointees_in(self._offset, self._size).values()):
@@ -169,6 +169,19 @@ class _Inline(Kind):
         struct = self._struct(**value) if isinstance(value, Mapping) else value
         _require(struct, self._struct, name)
         storage.copy_from(offset, struct._storage, struct._offset, self.size)
+
+
+def _deep_copy(original: Struct | Array, memo: dict[int, Any]) -> Any:
+    """Follows typed pointers. What a ``void *`` or a handle refers to stays shared."""
+    if id(original) not in memo:
+        twin = original.copy() if isinstance(original, Array) else original.__copy__()
+        memo[id(original)] = twin
+        for offset, pointee in twin._storage.pointees_in(0, len(twin._storage.data)).items():
+            if pointee.anchor is None and isinstance(pointee.value, Struct | Array):
+                target = _deep_copy(pointee.value, memo)
+                address = target.address if isinstance(target, Array) else target._address
+                twin._storage.point(offset, pointee._replace(address=address, value=target))
+    return memo[id(original)]
 
 
 def _require(value: Any, kind: type[Struct], name: str) -> None:

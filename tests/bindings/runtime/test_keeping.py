@@ -1,6 +1,7 @@
 """Callbacks and options live as long as the library may use them, and no longer."""
 
 import gc
+import subprocess
 import sys
 import weakref
 
@@ -23,6 +24,8 @@ int cuOccupancyMaxPotentialBlockSize(int *grid, int *block, long f, long (*share
 int cuLinkCreate_v2(int n, int *keys, void **v, long *state) { values = v; *state = 8; return 0; }
 int cuLinkAddFile_v2() { strcpy(values[0], "written late"); *(float *)&values[1] = 1.5; return 0; }
 int cuLinkDestroy(long state) { return 0; }
+int cuLibraryLoadData(long *library) { *library = 8; return 0; }
+int cuLibraryUnload(long library) { return 0; }
 """
 
 
@@ -120,3 +123,62 @@ def test_a_log_that_is_shorter_than_its_stated_size_is_refused():
     options = {cu.CU_JIT_INFO_LOG_BUFFER: bytearray(8), cu.CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES: 9}
     with pytest.raises(ValueError, match="SIZE_BYTES is 9, but CU_JIT_INFO_LOG_BUFFER holds 8"):
         cu.cuLinkCreate(options)
+
+
+@pytest.mark.parametrize("order", [list, reversed])
+def test_of_options_that_share_a_count_none_is_cut_short(order):
+    options = [(cu.CU_JIT_GLOBAL_SYMBOL_NAMES, ["a"]), (cu.CU_JIT_GLOBAL_SYMBOL_ADDRESSES, [8, 16])]
+    with pytest.raises(ValueError, match="COUNT is 2, but CU_JIT_GLOBAL_SYMBOL_NAMES holds 1"):
+        cu.cuLinkCreate(dict(order(options)))
+
+
+def test_options_read_back_as_they_were_given():
+    table = cu.CUlibraryHostUniversalFunctionAndDataTable(dataWindowSize=5)
+    key = cu.CU_LIBRARY_HOST_UNIVERSAL_FUNCTION_AND_DATA_TABLE
+    jit, library = Options({cu.CU_JIT_INFO_LOG_BUFFER: 4096}), Options({key: table})
+    cu.cuLibraryUnload(cu.cuLibraryLoadData("code", jit, library))
+    assert (jit.results, library.results) == ({cu.CU_JIT_INFO_LOG_BUFFER: 4096}, {key: table})
+
+
+def test_unfit_options_are_refused():
+    with pytest.raises(TypeError, match="options must map each CUjit_option to its value"):
+        cu.cuLinkCreate([cu.CU_JIT_WALL_TIME])
+    with pytest.raises(TypeError, match="CU_JIT_INFO_LOG_BUFFER must be True or a buffer"):
+        cu.cuLinkCreate({cu.CU_JIT_INFO_LOG_BUFFER: "log"})
+
+
+def test_a_callback_that_comes_once_too_often_is_ignored():
+    calls = []
+    launch_a_temporary(0, calls)
+    for _ in range(2):
+        cu.cuStreamSynchronize(0)
+    assert calls == [0]
+
+
+def test_a_callback_in_a_struct_may_be_a_function_of_c():
+    function = cu.ffi.cast("CUhostFn", 4096)
+    assert repr(cu.CUDA_HOST_NODE_PARAMS(fn=function)).endswith("(fn=0x1000)")
+
+
+LATE = """
+#include <pthread.h>
+static void (*function)(void *);
+static void *run(void *data) { usleep(100000); function(data); return 0; }
+int cuStreamIsCapturing(long stream, int *status) { *status = 0; return 0; }
+int cuLaunchHostFunc(long stream, void *f, void *data) {
+    pthread_t thread;
+    function = f;
+    return pthread_create(&thread, 0, run, data);
+}
+"""
+
+
+def test_an_exit_waits_for_a_callback_on_the_drivers_thread(build):
+    script = f"""
+from cudajit_bindings import driver as cu
+from cudajit_bindings._runtime import callbacks
+callbacks._EXIT_PATIENCE = 60
+cu._library.use({build(LATE, "late.so")!r})
+cu.cuLaunchHostFunc(0, lambda: print(callbacks.in_callback()))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script]) == b"True\n"
