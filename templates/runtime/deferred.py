@@ -15,6 +15,26 @@ from typing import Any
 
 Maker = Callable[[], Any]
 
+_imported: dict[tuple[str, str], Any] = {}
+_NEVER_COPIED = (".types", "._cffi")
+"""The classes in a copy of these would not be the same as the original's."""
+
+
+def import_module(name: str, package: str) -> Any:
+    """As importlib's, but fit for a finalizer, which may run at any point of a program."""
+    # At exit, Python no longer finds even what it has imported.
+    if sys.meta_path is None and (name, package) in _imported:
+        return _imported[name, package]
+    module = _imported[name, package] = importlib.import_module(name, package)
+    spec: Any = module.__spec__
+    # This thread was interrupted while it imported the module, so only a part of that is there.
+    if getattr(spec, "_initializing", False) and not name.endswith(_NEVER_COPIED):
+        from importlib.util import module_from_spec  # here, since it is slow to import
+
+        module = module_from_spec(spec)
+        spec.loader.exec_module(module)
+    return module
+
 
 class Unfinished:
     """What a decorator leaves in a function's place, if it needs classes that are not made yet."""
@@ -47,7 +67,7 @@ class Names:
 
     def _import(self, source: str, name: str) -> Any:
         package = self._namespace["__name__"].rpartition(".")[0]
-        return getattr(importlib.import_module(source, package), name)
+        return getattr(import_module(source, package), name)
 
     def _once(self, maker: Maker) -> Any:
         if maker not in self._made:

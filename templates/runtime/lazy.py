@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
-import importlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
+
+from .deferred import import_module
 
 
 def flat_namespace(
@@ -19,14 +20,14 @@ def flat_namespace(
     group_of = {name: group for group, names in functions.items() for name in names}
 
     def module(name: str) -> Any:
-        return importlib.import_module(f"{package}.{name}")
+        return import_module(f".{name}", package)
 
     @functools.cache
     def type_names() -> frozenset[str]:
         return frozenset(module("types").__all__)
 
     def get(name: str) -> Any:
-        if name == "lib":
+        if name == "lib":  # not stored, since `Library.use` changes it
             return namespace["_library"].lib
         if name == "ffi":
             value = namespace["_library"].ffi
@@ -48,6 +49,7 @@ def flat_namespace(
         return value
 
     def names() -> list[str]:
+        """Without ``lib``, or ``help()`` would load the library."""
         return sorted({*namespace, *group_of, *type_names(), *modules, "ffi"})
 
     return get, names

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import importlib
 import os
 from collections.abc import Callable, Container, Iterable, Mapping
 from typing import Any, TypeVar, cast
 
 from . import hook, speedups
-from .deferred import Unfinished
+from .deferred import Unfinished, import_module
 from .errors import CompileError, CudaError, Error, OutOfMemoryError, UnavailableError
 from .search import Search, find
 
@@ -84,7 +83,7 @@ class Library:
             os.register_at_fork(after_in_child=self._after_fork)
 
     def _module(self, name: str) -> Any:
-        return importlib.import_module(f"{self._package}.{name}")
+        return import_module(f".{name}", self._package)
 
     @property
     def ffi(self) -> Any:
@@ -217,7 +216,8 @@ class Library:
     def _resolve(self, symbol: str) -> Any:
         era = self._era
         function, hook_then = self._function(symbol), hook.current
-        self._is_initialized |= symbol == self._initializer
+        if symbol == self._initializer:
+            self._is_initialized = True
         if hook_then is not None:
             name, _ = self._module("_index").SYMBOLS[symbol]
             function = hook.observed(function, name, self._status_reader(function))

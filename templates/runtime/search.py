@@ -73,7 +73,7 @@ class Search(NamedTuple):
             else:
                 tried.append(f"{name}: no such file")
         for folder in sys.path if self.wheel else ():
-            yield from sorted(_matches(os.path.abspath(folder), self.wheel or ""), reverse=True)
+            yield from sorted(_matches(folder, self.wheel or ""), reverse=True)
         if self.pathfinder:
             try:
                 from cuda.pathfinder import load_nvidia_dynamic_lib
@@ -101,7 +101,8 @@ def find(ffi: Any, library: Any, symbol: str | None) -> Any:
 def _matches(folder: str, pattern: str) -> list[str]:
     import glob  # here, since the driver and most other libraries are found without it
 
-    return glob.glob(os.path.join(glob.escape(folder), pattern))
+    # Only a match is made absolute, since the working folder may have been deleted.
+    return list(map(os.path.abspath, glob.glob(os.path.join(glob.escape(folder), pattern))))
 
 
 def _reason(error: OSError) -> str:

@@ -235,6 +235,28 @@ def test_a_ctrl_c_at_any_line_leaves_the_first_use_to_be_tried_again(tmp_path):
     assert line > 100
 
 
+def test_a_finalizer_at_any_line_of_an_import_may_call_that_module(tmp_path):
+    toy = Toy(tmp_path, CYCLE).load("toyResult toyPaint(toyColor c) { return c != TOY_BLUE; }")
+    group, results = toy.toyPaint.__module__, []
+
+    def trace(frame, event, argument):
+        if frame.f_globals is not getattr(sys.modules.get(group), "__dict__", None):
+            return None
+        vars(toy).pop("toyPaint", None)
+        results.append(toy.toyPaint(toy.TOY_BLUE))
+        return trace
+
+    del sys.modules[group], toy.toyPaint
+    before = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        module = importlib.import_module(group)
+    finally:
+        sys.settrace(before)
+    assert len(results) > 20
+    assert set(results) == {toy.toyPaint(1), module.toyPaint(1)} == {None}
+
+
 def test_a_name_comes_back_from_a_mock_as_it_was():
     module = new_copy("driver.types")
     member = module.CUDA_SUCCESS

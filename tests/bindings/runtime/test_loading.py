@@ -4,6 +4,7 @@ import os
 import pickle
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 
@@ -106,6 +107,13 @@ def test_an_unknown_status_or_enum_value_is_kept(driver_of):
     assert pickle.loads(pickle.dumps(config)) is config
 
 
+def test_flags_keep_unknown_bits_and_an_enum_takes_only_numbers():
+    flags = cu.CU_EVENT_BLOCKING_SYNC | 1 << 20
+    assert pickle.loads(pickle.dumps(flags)) is flags == 1 | 1 << 20
+    with pytest.raises(ValueError, match="not a valid CUresult"):
+        cu.CUresult("CUDA_SUCCESS")
+
+
 @pytest.mark.parametrize(
     ("status", "kind", "words"),
     [
@@ -131,3 +139,53 @@ def test_not_ready_is_false_and_any_other_failure_raises(driver_of):
     assert (cu.cuStreamQuery(None), cu.cuStreamQuery(600)) == (True, False)
     with pytest.raises(cudajit.CudaError):
         cu.cuStreamQuery(400)
+
+
+def test_a_library_that_will_not_do_is_passed_over_and_the_reason_given(build):
+    only = cu._library.search._replace(linux=[path := build(VERSION.format(12080, 0))])
+    with pytest.raises(cudajit.LibraryNotFoundError, match=f"{path}: it is too old"):
+        only.open(cu.ffi, "the CUDA driver", objection=lambda library: "it is too old")
+
+
+def test_a_wheel_is_found_from_a_deleted_folder(build, tmp_path, monkeypatch):
+    path = build(VERSION.format(12080, 0), "site/nvidia/libcuda.so.1")
+    (gone := tmp_path / "gone").mkdir()
+    monkeypatch.chdir(gone)
+    gone.rmdir()
+    with mock.patch.object(sys, "path", ["", str(tmp_path / "site"), *sys.path]):
+        assert search(linux=[], wheel="nvidia/libcuda.so.*") == path
+
+
+@pytest.mark.parametrize("source", ["int other;", VERSION.format(12080, 1)])
+def test_a_library_that_cannot_tell_its_version(driver_of, source):
+    driver_of(source)
+    assert cu._library.version() is None
+
+
+def test_a_finalizer_at_exit_may_be_the_first_to_call_a_function():
+    script = """
+from cudajit_bindings import nvrtc
+class Program:
+    def __init__(self):
+        self.handle = nvrtc.nvrtcCreateProgram("", "empty.cu")
+    def __del__(self):
+        print(nvrtc.nvrtcDestroyProgram(self.handle), nvrtc.NVRTC_SUCCESS.name)
+program = Program()
+"""
+    assert python(script) == "None NVRTC_SUCCESS\n"
+
+
+def test_a_log_that_cannot_be_fetched_leaves_the_first_error(build):
+    nvrtc._library.use(build("int nvrtcCompileProgram() { return 6; }", "libnvrtc.so"))
+    try:
+        with pytest.raises(cudajit.CudaError, match="nvrtcCompileProgram failed with NVRTC_ERROR_"):
+            nvrtc.nvrtcCompileProgram(1, [])
+    finally:
+        nvrtc._library.use(None)
+
+
+def test_an_undeclared_symbol_is_no_attribute_and_a_special_name_loads_nothing(driver_of):
+    assert not hasattr(cu._library.calls, "__wrapped__")
+    driver_of("int cuUnheardOf() { return 0; }")
+    with pytest.raises(AttributeError, match="declare no cuUnheardOf"):
+        cu._library.calls.cuUnheardOf()

@@ -30,6 +30,38 @@ def test_the_hook_sees_calls_from_when_it_is_set_until_it_is_removed(recorder):
     assert recorder["calls"] == 5
 
 
+def test_a_hook_that_fails_costs_no_result(recorder):
+    with pytest.raises(TypeError, match="hook must be callable or None, not str"):
+        set_call_hook("print")
+    query = recorder.prepare("cuEventQuery")
+    set_call_hook(lambda *call: 1 / 0)
+    try:
+        with pytest.warns(RuntimeWarning, match="the call hook raised ZeroDivisionError"):
+            assert query(1) is True
+    finally:
+        set_call_hook(None)
+
+
+def test_a_hook_that_is_set_during_a_first_call_sees_the_next(recorder, monkeypatch):
+    library, seen = cu._library, []
+    library.use(recorder.path)
+
+    class Interrupting(dict):
+        def get(self, symbol):
+            monkeypatch.undo()
+            set_call_hook(lambda name, status: seen.append(name))
+            return super().get(symbol)
+
+    monkeypatch.setattr(library, "_entries", Interrupting(library._entries))
+    try:
+        for _ in range(3):
+            library.functions.cuEventRecord(1, 2)
+        cu.cuEventRecord(1, 2)
+    finally:
+        set_call_hook(None)
+    assert seen == ["cuEventRecord"] * 3
+
+
 @needs_accelerator
 def test_calls_return_to_c_once_the_hook_is_gone(recorder):
     record, entry = recorder.prepare("cuEventRecord"), cu._library._entries["cuEventRecord"]
