@@ -6,7 +6,7 @@ import importlib
 from typing import Any, TypeAlias
 
 from . import check, foreign
-from .errors import Error
+from .errors import CudaError, LibraryNotFoundError
 from .handles import Handle, as_integer
 from .pointers import Pointer
 from .storage import VOID_POINTER, Pointee, address_of, ffi
@@ -107,7 +107,11 @@ def _is_pinned(array: foreign.Described) -> bool:
         driver = importlib.import_module("..driver", __package__)
         for address in (array.address, array.address + (array.nbytes - 1) * array.is_contiguous):
             driver.cuPointerGetAttribute(driver.CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address)
-    except (Error, ImportError, AttributeError):
+    except (LibraryNotFoundError, ImportError, AttributeError):
+        return False
+    except CudaError as error:
+        if driver._library.is_fatal(error.status):  # which says nothing about the array
+            raise
         return False
     return True
 
