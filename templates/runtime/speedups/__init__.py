@@ -22,7 +22,9 @@ def sources(folder: str) -> list[str]:
 
 
 def prefix(folder: str) -> str:
-    return "_native-" if folder == FOLDER else f"_{os.path.basename(os.path.dirname(folder))}-"
+    """How the names of a folder's builds start. Another package's are named after its parent."""
+    owner = "native" if folder == FOLDER else os.path.basename(os.path.dirname(folder))
+    return f"_{owner.lstrip('_')}-"
 
 
 def path(folder: str) -> str:

@@ -103,7 +103,7 @@ static inline __attribute__((always_inline)) bool read_digits(PyObject *number, 
         return PyModuleDef_Init(&definition); \
     }
 
-/* Adds the calls' types to the module, and returns 0, or -1 with an exception. */
+/* Adds the type Call to the module, and returns 0, or -1 with an exception. */
 int speedups_add_calls(PyObject *module);
 
 #endif

@@ -6,10 +6,14 @@ import subprocess
 import sys
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 import cudajit_bindings
+from cudajit._launch import native
+from cudajit_bindings._runtime import speedups
+from cudajit_bindings._runtime.speedups import build
 
 MODULE = "cudajit_bindings._runtime.speedups"
 _REPORT = f"""
@@ -80,6 +84,10 @@ def test_the_switch(built, switch, kind):
     assert ("CUDAJIT_NO_SPEEDUPS" in report) == (switch == "1")
 
 
+def test_another_packages_build_is_named_after_its_folder():
+    assert Path(speedups.path(os.path.dirname(native.__file__))).name.startswith("_launch-")
+
+
 def test_a_current_build_needs_no_compiler(built):
     (file,) = built.builds()
     run = built.build("--strict", CC="false")
@@ -137,3 +145,16 @@ def test_failing_to_build_leaves_a_note_and_working_bindings(unbuilt, environmen
         assert reason in run.stderr
     assert (unbuilt.builds(), sorted(unbuilt.folder.glob("[!_]*"))) == ([], before)
     assert unbuilt.report().startswith("function")
+
+
+@pytest.mark.parametrize(
+    ("target", "value", "reason"),
+    [
+        ("sysconfig.get_platform", lambda: "win-amd64", "linux-aarch64, not win-amd64"),
+        ("sys.implementation.name", "pypy", "it is for CPython, not pypy"),
+        ("sysconfig.get_path", lambda name: "/nowhere", "/nowhere has no Python.h"),
+    ],
+)
+def test_a_python_that_it_cannot_be_built_for(target, value, reason):
+    with mock.patch(target, value), pytest.raises(build.BuildError, match=reason):
+        build.build(force=True)
