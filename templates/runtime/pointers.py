@@ -245,7 +245,7 @@ class To(Pointer):
         return Pointee(array.address, array)
 
     def _array_of(self, value: Any, name: str) -> Array:
-        is_one = isinstance(value, Struct | Mapping)
+        is_one = type(value) is not list and isinstance(value, Struct | Mapping)
         return Array.of(self._element(), [value] if is_one else value, name)
 
 
@@ -290,9 +290,12 @@ class Counted(To):
             return
         array = self._array_of(value, name)
         distance, count, count_name = self._counted_by
+        length = array.length
         # Of arrays that share a count, the longest sets it, and the call then refuses the others.
-        lengths = storage.lengths_counted_at(offset + distance) | {offset: array.length}
-        count.write(storage, offset + distance, max(lengths.values()), count_name)
+        if storage.pointees:
+            lengths = storage.lengths_counted_at(offset + distance) | {offset: length}
+            length = max(lengths.values())
+        count.write(storage, offset + distance, length, count_name)
         storage.point(offset, Pointee(array.address, array, None, self._counted_by))
 
 
