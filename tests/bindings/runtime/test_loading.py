@@ -59,7 +59,8 @@ def test_windows_has_its_own_name(monkeypatch):
         search()
 
 
-def test_a_missing_library_says_what_was_tried_and_what_to_install():
+def test_a_missing_library_says_what_was_tried_and_what_to_install(monkeypatch):
+    monkeypatch.delenv("CUDAJIT_NVRTC_LIBRARY", raising=False)
     absent = {"linux": ["/absent/libnvrtc.so"], "wheel": "absent", "pathfinder": "absent"}
     missing = nvrtc._library.search._replace(**absent)
     with pytest.raises(cudajit.LibraryNotFoundError) as caught:
