@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import weakref
 
 import numpy as np
 import pytest
@@ -94,6 +95,39 @@ def test_a_temporary_outlives_its_kernel(program):
         gc.collect()
         assert not stream.is_ready()
     assert result.to_numpy(stream).tolist() == [2] * 32
+
+
+def test_another_context_can_end_during_a_capture(run_script):
+    result = run_script("""
+        import cudajit
+        x, stream = cudajit.zeros(4), cudajit.Stream()
+        with cudajit.Context() as other:
+            theirs = cudajit.zeros(4)
+        with stream.capture() as graph:
+            x.fill(7, stream)
+            other.close()
+        graph.launch(stream)
+        print(x.to_numpy(stream).tolist(), theirs.closed)
+    """)
+    assert (result.stdout, result.stderr) == ("[7, 7, 7, 7] True\n", "")
+
+
+def test_a_graph_owns_the_work_that_a_tensor_draws_into_its_capture(program, torch):
+    captured, other = cudajit.Stream(non_blocking=True), cudajit.Stream(non_blocking=True)
+    launch, x = program["late_add"][1, 32, other], torch.zeros(32, dtype=torch.int32, device="cuda")
+    launch(x, 0)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.ExternalStream(int(captured.handle))):  # noqa: SIM117
+        with captured.capture() as graph:
+            launch(x, 0)
+    graph.launch(captured)
+    captured.synchronize()
+    assert x.tolist() == [2] * 32
+    watched = weakref.ref(x.untyped_storage())
+    del x
+    assert watched()
+    graph.close()
+    assert not watched()
 
 
 def test_a_temporary_in_a_pointer_field_or_an_option_survives_a_collection():
