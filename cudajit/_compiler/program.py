@@ -117,6 +117,7 @@ class Program:
         return self._loader().module()
 
     def __getitem__(self, name: str) -> Kernel:
+        """Return a kernel by its name, its signature or its symbol, in the current context."""
         if self._loaders and (kernel := self._loaders[0].known_kernel(name)) is not None:
             return kernel
         entry = self._entry(name)  # first, so that a wrong name is reported without a GPU

@@ -16,7 +16,7 @@ class Prepared:
     """The base of `Launch`."""
 
     # `__call__` is a slot, so that calling a launch enters the launcher directly.
-    __slots__ = ("__call__", "_launcher")
+    __slots__ = {"__call__": "Queue the kernel with these arguments.", "_launcher": None}
     __call__: Callable[..., None]
     _launcher: Launcher
 
@@ -30,6 +30,7 @@ class Brackets:
     if not TYPE_CHECKING:  # `Kernel` declares it, with its documentation
 
         def __getitem__(self, key):
+            """Return a launch: ``kernel[grid, block]``."""
             return self._launch_for(key)
 
 

@@ -34,6 +34,12 @@ class DType:
     """
 
     __slots__ = ("_dlpack_code", "_hash", "_record", "itemsize", "name", "typestr")
+    name: str
+    """Such as ``"float32"``."""
+    itemsize: int
+    """The size of one element in bytes."""
+    typestr: str
+    """As the array interface spells it, such as ``"<f4"``."""
 
     def __init__(
         self, name: str, itemsize: int, kind: str, dlpack_code: int | None, record: Any = None

@@ -109,6 +109,7 @@ class Field:
     """Its first byte in the struct."""
 
     type: CType
+    """Its C++ type."""
 
     bits: int | None = None
     """Its width, if it is a bit-field."""
@@ -156,6 +157,7 @@ class Parameter:
     """One parameter of a kernel."""
 
     type: CType
+    """Its C++ type."""
 
     name: str | None = None
     """Its name, where the source shows it plainly (not, say, in a kernel that a macro makes)."""
@@ -172,6 +174,7 @@ class Signature:
     """The kernel's name in C++, with its namespace and template arguments."""
 
     parameters: tuple[Parameter, ...]
+    """In the order in which a launch takes them."""
 
     def __str__(self) -> str:
         return f"{self.name}({', '.join(map(str, self.parameters))})"

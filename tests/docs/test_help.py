@@ -8,6 +8,7 @@ import pytest
 
 import cudajit
 from cudajit.launch import Kernel, Launch
+from cudajit_bindings.nvrtc.options import OPTIONS
 
 MODULES = ["cudajit", "cudajit_bindings"] + [
     f"cudajit.{name}"
@@ -29,7 +30,12 @@ def test_no_field_is_described_by_its_number_and_no_text_has_a_backslash(module)
         assert "Alias for field number" not in shown(thing) and "\\" not in shown(thing), thing
 
 
+def test_the_fields_of_a_compilers_option_are_described():
+    assert "Alias for field number" not in shown(type(OPTIONS[0]))
+
+
 def test_help_says_how_to_launch():
     assert "kernel[grid, block](*arguments)" in shown(Kernel) and "shared_bytes" in Kernel.__doc__
-    assert "Call self as a function" not in shown(Kernel)
+    for text in shown(Kernel), shown(Launch):
+        assert "Call self as a function" not in text and "Return self[key]" not in text
     assert "Call it with the kernel's arguments" in shown(Launch)

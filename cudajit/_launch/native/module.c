@@ -46,12 +46,31 @@ static PyMethodDef functions[] = {
     {0},
 };
 
+/* Gives an operator a text for help(). A documented method in its place would be slower to call,
+ * since subclasses would then look it up by name. `copy` must live as long as the type. */
+static void describe(
+    PyTypeObject *type, const char *name, struct wrapperbase *copy, const char *text)
+{
+    PyObject *found = PyDict_GetItemString(type->tp_dict, name);
+    if (!found || !Py_IS_TYPE(found, &PyWrapperDescr_Type))
+        return;
+    PyWrapperDescrObject *wrapper = (PyWrapperDescrObject *)found;
+    *copy = *wrapper->d_base;
+    copy->doc = text;
+    wrapper->d_base = copy;
+}
+
 static int fill_module(PyObject *module)
 {
     PyTypeObject *types[] = {&PlanType, &PreparedType, &BracketsType, &ShortcutType, &ShareType};
     for (size_t i = 0; i < Py_ARRAY_LENGTH(types); i++)
         if (PyModule_AddType(module, types[i]) < 0)
             return -1;
+    static struct wrapperbase call, subscript;
+    describe(&PreparedType, "__call__", &call,
+        "__call__($self, /, *arguments, **named)\n--\n\nQueue the kernel with these arguments.");
+    describe(&BracketsType, "__getitem__", &subscript,
+        "__getitem__($self, key, /)\n--\n\nReturn a launch: ``kernel[grid, block]``.");
     return 0;
 }
 
