@@ -137,7 +137,7 @@ def raw(draft: Draft, parameter: Parameter, role: Role) -> None:
     target = draft.scope.item(parameter.type)
     is_written = target is not None and role.may_write(target, draft.scope)
     given = draft.take(parameter, "Memory")
-    draft.arguments[parameter.name] = f"_pointers.raw({given}{', writable=True' * is_written})"
+    draft.arguments[parameter.name] = f"_pointers.address({given}{', writable=True' * is_written})"
     draft.notes[parameter.name] = (
         "A raw pointer: a buffer, a struct or an address. Its size is not checked."
     )

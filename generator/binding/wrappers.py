@@ -178,8 +178,12 @@ class _Body:
         if released:
             user, kept = draft.fresh("user"), draft.fresh("kept")
             yield from (f"{user} = {released}", f"{kept} = _kept.take({user})")
-            failure.insert(0, f"_kept.hold({user}, *{kept})")
-        yield from self._sized_call()
+            failure.insert(0, give_back := f"_kept.hold({user}, *{kept})")
+            # A refused argument or a Ctrl-C may leave the object as it was.
+            yield from _under("try:", self._sized_call())
+            yield from _under("except BaseException:", [give_back, "raise"])
+        else:
+            yield from self._sized_call()
         yield from draft.after_call
         yield from self._check(failure)
         yield from (f"_kept.hold({each})" for each in held)

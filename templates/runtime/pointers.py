@@ -149,10 +149,6 @@ def address(value: Any, name: str, *, writable: bool = False) -> Any:
     return memory(value if number is None else number, name, writable=writable)
 
 
-raw = address
-"""For a pointer of any type, whose extent only the caller knows."""
-
-
 def image(value: Any, name: str, *, sized: bool = False) -> Any:
     """Code for a loader. It is always followed by a NUL, since PTX must be."""
     if isinstance(value, str):

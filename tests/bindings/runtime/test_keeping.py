@@ -1,5 +1,6 @@
 """Callbacks and options live as long as the library may use them, and no longer."""
 
+import contextlib
 import gc
 import subprocess
 import sys
@@ -102,6 +103,25 @@ def test_a_linkers_temporary_options_live_until_it_is_destroyed():
     gc.collect()
     cu.cuLinkAddFile(state, cu.CU_JIT_INPUT_PTX, "a.ptx")
     assert reference().startswith(b"written late\0")
+    cu.cuLinkDestroy(state)
+    gc.collect()
+    assert reference() is None
+
+
+def test_they_live_on_if_the_call_that_would_destroy_it_is_not_made(monkeypatch):
+    log = Log(32)
+    reference = weakref.ref(log)
+    state = cu.cuLinkCreate({cu.CU_JIT_INFO_LOG_BUFFER: log, cu.CU_JIT_WALL_TIME: 0})
+    del log
+
+    def interrupted(state):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, contextlib.suppress(KeyboardInterrupt):
+        patch.setattr(cu._library.calls, "cuLinkDestroy", interrupted)
+        cu.cuLinkDestroy(state)
+    gc.collect()
+    assert reference() is not None
     cu.cuLinkDestroy(state)
     gc.collect()
     assert reference() is None
