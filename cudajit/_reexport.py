@@ -80,4 +80,7 @@ def package(library: str) -> Any:
             f"these bindings were generated without the header of {library}, which some releases "
             "of CUDA lack. The report of `make generate` says why it was left out"
         )
-    return importlib.import_module(f"cudajit_bindings.{library}")
+    # A finalizer that runs as Python exits can import nothing, not even again.
+    return vars(cudajit_bindings).get(library) or importlib.import_module(
+        f"cudajit_bindings.{library}"
+    )

@@ -8,24 +8,30 @@ that part becomes the operator's own entry.
 from __future__ import annotations
 
 import inspect
+from typing import Any
 
 from docutils import nodes
 from sphinx import addnodes
 from sphinx.application import Sphinx
 
-from cudajit.launch import Kernel, Launch
 from reference.markup import directive
 
 
-def entry(kind: type) -> str:
+def _name_of(value: object) -> str:
+    """Told by name, since the bindings of a toy driver have no classes to import."""
+    is_ours = isinstance(value, type) and value.__module__ == "cudajit.launch"
+    return getattr(value, "__name__", "") if is_ours else ""
+
+
+def entry(kind: Any) -> str:
     """Nothing, for any other class."""
     text = (inspect.getdoc(kind) or "").partition("\n\n")[2]
-    if kind is Kernel:
-        _, *parameters = inspect.signature(Kernel.configure).parameters.values()
+    if _name_of(kind) == "Kernel":
+        _, *parameters = inspect.signature(kind.configure).parameters.values()
         positional = (str(each) for each in parameters if each.kind is not each.KEYWORD_ONLY)
         signature = "__getitem__({}) -> Launch".format(", ".join(positional).replace("'", ""))
         return directive("py:method", signature, text)
-    if kind is Launch:
+    if _name_of(kind) == "Launch":
         manual = "The manual says what each type takes: :doc:`/launching` and :doc:`/arguments`."
         return directive("py:method", "__call__(*arguments, **named) -> None", text, manual)
     return ""
@@ -34,7 +40,7 @@ def entry(kind: type) -> str:
 def keep_summary(
     app: Sphinx, what: str, name: str, value: object, options: object, lines: list[str]
 ) -> None:
-    if value is Kernel or value is Launch:
+    if _name_of(value) in ("Kernel", "Launch"):
         del lines[lines.index("") + 1 :]
 
 

@@ -163,9 +163,10 @@ def test_a_library_that_cannot_tell_its_version(driver_of, source):
     assert cu._library.version() is None
 
 
-def test_a_finalizer_at_exit_may_be_the_first_to_call_a_function():
-    script = """
-from cudajit_bindings import nvrtc
+@pytest.mark.parametrize("package", ["cudajit_bindings", "cudajit"])
+def test_a_finalizer_at_exit_may_be_the_first_to_call_a_function(package):
+    script = f"""
+from {package} import nvrtc
 class Program:
     def __init__(self):
         self.handle = nvrtc.nvrtcCreateProgram("", "empty.cu")
