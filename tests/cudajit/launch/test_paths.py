@@ -7,7 +7,6 @@ import gc
 import struct
 import sys
 import threading
-import tracemalloc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -21,6 +20,7 @@ from cudajit._launch import quick_types
 from cudajit._launch.packing import by_position
 from tests.cudajit.interop.producers import ForeignStream
 from tests.cudajit.launch import cases
+from tests.cudajit.launch.leaks import assert_no_leak
 from tests.cudajit.launch.paths import (
     QUICKEST,
     SEEDED,
@@ -329,21 +329,7 @@ def test_no_outcome_leaks_a_reference(fake, load):
         stream.synchronize()
         launches.clear()
 
-    def counts(rounds):
-        for _ in range(rounds):
-            exercise()
-        gc.collect()
-        # The interpreter's cache of attributes keeps the names that were looked up.
-        (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
-        return [sys.getrefcount(it) for it in watched], tracemalloc.get_traced_memory()[0]
-
-    tracemalloc.start()
-    try:
-        (before, memory_before), (after, memory_after) = counts(100), counts(300)
-    finally:
-        tracemalloc.stop()
-    assert after == before
-    assert memory_after - memory_before < 300 * 16
+    assert_no_leak(exercise, watched)
 
 
 def test_a_launch_in_a_forked_child_says_to_use_spawn(run_on_fake):

@@ -2,13 +2,11 @@
 
 import contextlib
 import ctypes
-import gc
 import inspect
 import pickle
 import pydoc
 import sys
 import threading
-import tracemalloc
 from unittest import mock
 
 import numpy as np
@@ -20,6 +18,7 @@ import cudajit
 from cudajit import Buffer, Event
 from cudajit import driver as cu
 from cudajit._launch.native import extension
+from tests.cudajit.launch.leaks import assert_no_leak
 from tests.cudajit.launch.paths import SEEDED, entered_functions, work_in
 from tests.support.gcc import shared_library
 
@@ -269,17 +268,4 @@ def test_no_outcome_leaks_a_reference(fake, stream):
             cudajit.empty(7, "float32", stream=stream).copy_from(x, stream)
         stream.synchronize()
 
-    def counts(rounds):
-        for _ in range(rounds):
-            exercise()
-        gc.collect()
-        (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
-        return [sys.getrefcount(it) for it in watched], tracemalloc.get_traced_memory()[0]
-
-    tracemalloc.start()
-    try:
-        (before, memory_before), (after, memory_after) = counts(100), counts(300)
-    finally:
-        tracemalloc.stop()
-    assert after == before
-    assert memory_after - memory_before < 300 * 16
+    assert_no_leak(exercise, watched)

@@ -16,6 +16,6 @@ def test_a_member_that_the_driver_refuses_is_left_out(fake):
 def test_a_driver_that_refuses_them_all_is_an_error(fake):
     context = cudajit.Context.current()
     fake.fail("cuCtxGetLimit", cu.CUDA_ERROR_ILLEGAL_ADDRESS, times=len(cu.CUlimit))
-    with pytest.raises(cudajit.CudaError, match="CUlimit failed with CUDA_ERROR_ILLEGAL_ADDRESS"):
+    with pytest.raises(cudajit.CudaError, match="cuCtxGetLimit failed with CUDA_ERROR_ILLEGAL"):
         context.limits()
     fake.stop_failing()
