@@ -17,7 +17,7 @@ Maker = Callable[[], Any]
 
 _imported: dict[tuple[str, str], Any] = {}
 _NEVER_COPIED = (".types", "._cffi")
-"""The classes in a copy of these would not be the same as the original's."""
+"""A copy of these would have classes of its own, unlike the original's."""
 
 
 def import_module(name: str, package: str) -> Any:
