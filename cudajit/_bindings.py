@@ -7,9 +7,9 @@ from typing import Any
 
 from cudajit_bindings import driver as cu
 from cudajit_bindings._runtime import speedups
-from cudajit_bindings._runtime.callbacks import Registration, in_callback
+from cudajit_bindings._runtime.callbacks import Registration, in_callback, this_thread
 
-__all__ = ["in_callback", "speedups"]
+__all__ = ["in_callback", "speedups", "this_thread"]
 
 driver = cu._library
 bare = driver.functions

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from cudajit._bindings import check, driver, in_callback
+from cudajit._bindings import check, driver, this_thread
 from cudajit._interop import pytorch
 from cudajit._interop.streams import CURRENT_STREAM
 from cudajit._launch import quick_types
@@ -99,8 +99,8 @@ if extension:
         as_dtype=as_dtype,
         check=check,
         check_unless_misplaced=_check_unless_misplaced,
+        callback_thread=this_thread,
         current_stream=CURRENT_STREAM,
-        in_callback=in_callback,
         keep=_keep,
         not_closed="",  # what `closed` is while a claim or a context is open
         pooled_kind=pools.POOLED,

@@ -35,20 +35,21 @@ _for_good: list[object] = []
 
 class _Thread(_local):
     depth = 0
+    """How many callbacks the thread is inside."""
 
 
-_thread = _Thread()
+this_thread = _Thread()
 
 
 def in_callback() -> bool:
     """Whether a library is waiting for this thread, which then must not call it."""
-    return _thread.depth > 0
+    return this_thread.depth > 0
 
 
 def _notice_foreign_thread() -> None:
     """One with no Python caller is the library's for good, also while a callable is let go."""
     if sys._getframe(1).f_back is None:
-        _thread.depth = 1
+        this_thread.depth = 1
 
 
 def struct_copy(kind: Callable[[], Kind]) -> Reader:
@@ -66,11 +67,11 @@ class CallbackType(pointers.Pointer):
     def _invoke(self, function: Callable[..., Any], *arguments: Any) -> Any:
         _notice_foreign_thread()
         values = [read(each) for read, each in zip(self._readers, arguments, strict=True) if read]
-        _thread.depth += 1
+        this_thread.depth += 1
         try:
             result = function(*values)
         finally:
-            _thread.depth -= 1
+            this_thread.depth -= 1
         return (0 if result is None else result) if self._returns else None
 
     @functools.cached_property

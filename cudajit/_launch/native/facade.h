@@ -20,8 +20,9 @@
     DO(sizes, PyDict_Type) DO(array_dtypes, PyDict_Type) DO(named_dtypes, PyDict_Type) \
     DO(known_streams, PyDict_Type) DO(postponed, PyDict_Type)
 #define EACH_OTHER_PART(DO) \
-    DO(as_dtype) DO(check) DO(check_unless_misplaced) DO(current_stream) DO(in_callback) DO(keep) \
-    DO(not_closed) DO(pooled_kind) DO(refusals) DO(release) DO(report_failed_free) DO(torch_stream)
+    DO(as_dtype) DO(callback_thread) DO(check) DO(check_unless_misplaced) DO(current_stream) \
+    DO(keep) DO(not_closed) DO(pooled_kind) DO(refusals) DO(release) DO(report_failed_free) \
+    DO(torch_stream)
 
 /* The driver's functions, with their parameters. */
 #define EACH_CALL(DO) \
@@ -61,7 +62,7 @@
 /* Interned strings, as in facade.names.dtype. */
 #define EACH_NAME(DO) \
     DO(_c_contiguous) DO(_cudajit_home) DO(_launch_for) DO(address) DO(allowed_shared) \
-    DO(cuda_stream) DO(data) DO(device) DO(device_id) DO(device_index) DO(discard) DO(dtype) \
+    DO(cuda_stream) DO(data) DO(depth) DO(device) DO(device_id) DO(device_index) DO(dtype) \
     DO(launch) DO(mem) DO(pop) DO(ptr) DO(record_stream) DO(recover) DO(shape) DO(size) \
     DO(stream_id) DO(strides)
 
@@ -91,9 +92,13 @@ extern struct Facade {
 EACH_CALL(DECLARE_CALL)
 #define DRIVER(name) ((name##_t)(uintptr_t)entry_address(facade.name))
 
-static inline bool is_a(PyObject *object, PyTypeObject *type)
+/* For a class with __slots__ of its own, which is always among its subclasses' tp_base. */
+static inline bool is_a(PyObject *object, const PyTypeObject *type)
 {
-    return object && PyObject_TypeCheck(object, type);
+    const PyTypeObject *base = object ? Py_TYPE(object) : NULL;
+    while (base && base != type)
+        base = base->tp_base;
+    return base;
 }
 
 /* A new reference to a dictionary's item, or NULL. */

@@ -105,7 +105,7 @@ static bool release_quickly(PyObject *memory)
     PyObject *context = FIXED(memory, resource, context);
     slot_set(memory, AT(resource, is_released), Py_True);
     if (word_of(FIXED(context, context, process)) != process
-        || !is_exactly(PyObject_CallNoArgs(facade.in_callback), Py_False))
+        || !is_number(PyObject_GetAttr(facade.callback_thread, facade.names.depth), 0))
         return false;
     PyObject *share = slot_get(context, AT(context, share));
     PyObject *live = slot_get(context, AT(context, live));
@@ -187,14 +187,13 @@ static bool enter_allocation(PyObject *memory)
         && (slot_is(context, AT(context, has_ended), Py_False) || !PyDict_DelItem(live, memory));
     Py_DECREF(live);
     PyObject *batch = open_batch(FIXED(memory, pooled, home));
-    PyObject *discard = is_live ? PyObject_GetAttr(users, facade.names.discard) : NULL;
-    PyObject *user = discard ? PyWeakref_NewRef(batch, discard) : NULL;
+    /* This one reference may outlive its batch, which saves making a callback to remove it. */
+    PyObject *user = is_live ? PyWeakref_NewRef(batch, NULL) : NULL;
     bool is_entered = user && !PySet_Add(users, user)
         && !PyDict_SetItem(FIXED(batch, batch, operands), memory, Py_None);
     if (is_entered)
         slot_set(memory, AT(resource, last_batch), FIXED(batch, batch, key));
     Py_XDECREF(user);
-    Py_XDECREF(discard);
     Py_DECREF(batch);
     return is_entered;
 }

@@ -79,7 +79,7 @@ def test_a_subclass_and_a_mock_can_take_their_place(stream):
     record.assert_called_once_with(event, stream)
 
 
-def test_the_plainest_calls_run_no_python_of_the_facades(stream):
+def test_the_plainest_calls_run_no_python(stream):
     event, x, y = Event(), cudajit.empty(4), cudajit.pinned(4)
     for _ in range(2):
         with entered_functions() as entered:
@@ -88,7 +88,7 @@ def test_the_plainest_calls_run_no_python_of_the_facades(stream):
             x.copy_from(y, stream).copy_to(stream=stream, target=y)
             Buffer((2, 3), "float32", stream=stream)
             cudajit.empty(4, stream=stream)
-    assert entered - {"_GeneratorContextManager.__exit__", "entered_functions"} <= {"in_callback"}
+    assert entered <= {"_GeneratorContextManager.__exit__", "entered_functions"}
 
 
 def test_any_record_has_the_same_outcome(fake, streams):
@@ -196,6 +196,15 @@ def test_that_warning_is_not_lost_where_warnings_are_errors(fake, stream, monkey
     fake.fail("cuMemFreeAsync", cu.CUDA_ERROR_INVALID_VALUE)
     del x
     assert reported == [RuntimeWarning]
+
+
+def test_a_buffer_that_is_dropped_in_a_callback_is_freed_later(fake, stream):
+    held = [cudajit.empty(4, stream=stream)]
+    frees = []
+    fake.forget()
+    stream.add_callback(lambda: (held.clear(), frees.extend(fake.names("cuMemFreeAsync"))))
+    stream.synchronize()
+    assert (held, frees, cudajit.stats().buffers) == ([], [], 0)
 
 
 def test_nothing_is_allocated_or_freed_in_another_librarys_capture(fake, stream):
