@@ -7,7 +7,7 @@ import math
 import operator
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Self, SupportsIndex
 
 from cudajit._interop import copies, export
@@ -112,6 +112,10 @@ class Buffer(Owner, Spanning):
         if not self.shape:
             raise TypeError("a buffer without axes has no length")
         return self.shape[0]
+
+    def __iter__(self) -> Iterator[Self]:
+        """Yield a view for each position along the first axis."""
+        return (self[index] for index in range(len(self)))
 
     def __bool__(self) -> bool:
         return self.nbytes > 0

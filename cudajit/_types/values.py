@@ -182,6 +182,6 @@ def _as_python(value: Any) -> Any:
 def _advice(value: object) -> str:
     if hasattr(type(value), "__dlpack__"):
         if getattr(value, "shape", None) == ():
-            return "; pass its .item(), which waits for the GPU, or declare a pointer to read there"
+            return "; pass its .item(), which waits for the GPU, or let a kernel take a pointer"
         return "; an array goes to a pointer parameter, so check the order of the arguments"
     return "; round it with int() if that is meant" if isinstance(value, numbers.Real) else ""

@@ -359,3 +359,10 @@ def test_records_whose_fields_another_library_leaves_out():
     assert (cudajit.empty(2, RECORD).copy_from(foreign).to_numpy() == records).all()
     with pytest.raises(TypeError, match="cannot copy V3 to int16"):
         cudajit.empty(3, "int16").copy_from(foreign)
+
+
+def test_iterating_gives_the_rows_and_needs_an_axis():
+    buffer = cudajit.empty((2, 3))
+    assert list(buffer) == [buffer[0], buffer[1]]
+    with pytest.raises(TypeError, match="without axes"):
+        list(buffer[0, 0])
