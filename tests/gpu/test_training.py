@@ -1,6 +1,7 @@
 """The example's RMSNorm as an operator of PyTorch's, and in a transformer."""
 
 import json
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -26,10 +27,14 @@ def test_the_operator_passes_opcheck_and_agrees_with_pytorch(torch, dtype):
 
 
 @pytest.fixture(scope="module")
-def runs(torch):
+def runs(torch, tmp_path_factory):
+    caches = tmp_path_factory.mktemp("inductor")
+
     def run(key):
         command = [sys.executable, "-m", "tests.gpu.transformer", *key]
-        result = subprocess.run(command, capture_output=True, text=True, timeout=400)
+        # Tuning kernels takes memory, so no run may find another's results in the cache.
+        variables = os.environ | {"TORCHINDUCTOR_CACHE_DIR": str(caches / "-".join(key))}
+        result = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=400)
         assert result.returncode == 0, result.stderr
         return json.loads(result.stdout)
 
