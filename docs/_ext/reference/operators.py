@@ -1,8 +1,8 @@
 """Shows ``__getitem__`` and ``__call__`` as they are written: ``kernel[...]``, ``launch(...)``.
 
-`Kernel` and `Launch` have theirs from a base class, in C if it can, which has no place for a text.
-So each class's docstring describes its operator after the summary, where ``help()`` shows it. Here
-that part becomes the operator's own entry.
+`Kernel` and `Launch` have theirs from a base class, in C if it can, which gives them only one line
+of text. So each class's docstring describes its operator after the summary, where ``help()`` shows
+it. Here that part becomes the operator's own entry.
 """
 
 from __future__ import annotations
